@@ -1,0 +1,35 @@
+# What libcorun needs. Drivers are loaded at run time, so only their headers are looked for.
+
+find_package(Threads REQUIRED)
+find_path(CORUN_OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+
+set(CORUN_HAVE_CUDA OFF)
+if(CORUN_CUDA)
+  find_package(CUDAToolkit 12.4 QUIET)
+  if(CUDAToolkit_FOUND)
+    set(CORUN_HAVE_CUDA ON)
+  else()
+    message(STATUS "No CUDA toolkit (12.4 or later): building without the CUDA back end")
+  endif()
+endif()
+
+# Only the tools and tests hold kernels; the library itself never needs nvcc.
+if(CORUN_HAVE_CUDA AND (CORUN_TOOLS OR CORUN_TESTS))
+  if(NOT DEFINED CMAKE_CUDA_COMPILER)
+    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+  endif()
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    # PTX for every GPU since Turing, and machine code with its own PTX for Hopper.
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90)
+  endif()
+  enable_language(CUDA)
+endif()
+
+# nvcc compresses the PTX that it embeds with one of these two.
+foreach(name zstd lz4)
+  find_path(CORUN_${name}_INCLUDE_DIR ${name}.h REQUIRED)
+  find_library(CORUN_${name}_LIBRARY ${name} REQUIRED)
+  add_library(corun_${name} INTERFACE IMPORTED)
+  target_include_directories(corun_${name} INTERFACE ${CORUN_${name}_INCLUDE_DIR})
+  target_link_libraries(corun_${name} INTERFACE ${CORUN_${name}_LIBRARY})
+endforeach()

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+namespace corun {
+
+/// Joins anything that can be streamed. For messages and reports, not for hot paths.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  (out << ... << parts);
+  return out.str();
+}
+
+/// "1 launch", "2 launches".
+inline std::string counted(std::size_t count, std::string_view one, std::string_view many) {
+  return text(count, ' ', count == 1 ? one : many);
+}
+
+}  // namespace corun
