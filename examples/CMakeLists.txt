@@ -1,0 +1,14 @@
+# Each example checks its own result, so each is also a test.
+function(corun_add_example source)
+  get_filename_component(name ${source} NAME_WE)
+  corun_add_program(${name} SOURCES ${source} USES corun::corun ${ARGN})
+  set_target_properties(${name} PROPERTIES CXX_STANDARD 17)
+  add_test(NAME example.${name} COMMAND ${name})
+  set_tests_properties(example.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+corun_add_example(tiny_kernels_portable.cpp)
+if(CORUN_HAVE_CUDA)
+  corun_add_example(tiny_kernels.cu)
+  corun_add_example(video.cu)
+endif()

@@ -1,0 +1,147 @@
+// Turns what the user wrote in a launch or a copy into plain descriptions for the library.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <corun/access.hpp>
+
+namespace corun::detail {
+
+template <class...>
+inline constexpr bool never = false;
+
+/// One argument of a launch. It points at temporaries, and is good only during that call.
+struct Argument {
+  enum class Kind : std::uint8_t { integer, floating, bytes, pointer, null, local };
+
+  Kind kind;
+  std::size_t size;
+  const void* value = nullptr;
+  const Use* uses = nullptr;  ///< The base of a pointer's one use is the pointer itself.
+  std::size_t use_count = 0;
+};
+
+template <class T>
+inline constexpr bool is_scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
+template <class T>
+Argument describe(const T& scalar) {
+  static_assert(!std::is_pointer_v<std::decay_t<T>>,
+                "corun: a pointer argument says what the kernel does with it: "
+                "in(p, n), out(p, n), inout(p, n) or accumulate(p, n)");
+  static_assert(!std::is_same_v<T, Use>,
+                "corun: a kernel cannot take a host container; copy it to a Buffer");
+  static_assert(is_scalar<T> || std::is_pointer_v<std::decay_t<T>> || std::is_same_v<T, Use>,
+                "corun: a struct argument is value(s), or with(s, in(...), out(...)) if it holds "
+                "pointers; a Buffer is in(b), out(b), inout(b) or accumulate(b)");
+  return {std::is_floating_point_v<T> ? Argument::Kind::floating : Argument::Kind::integer,
+          sizeof(T), &scalar};
+}
+
+template <class T>
+Argument describe(const Pointer<T>& pointer) {
+  return {Argument::Kind::pointer, sizeof(void*), nullptr, &pointer, 1};
+}
+
+template <class T, std::size_t count>
+Argument describe(const Value<T, count>& value) {
+  return {Argument::Kind::bytes, sizeof(T), &value.value, value.uses.data(), count};
+}
+
+inline Argument describe(const Local& local) { return {Argument::Kind::local, local.bytes}; }
+inline Argument describe(std::nullptr_t) { return {Argument::Kind::null, sizeof(void*)}; }
+
+/// Checks an argument against a C++ kernel's parameter, and converts it as `<<<>>>` would.
+template <class Parameter>
+struct As {
+  template <class T>
+  static decltype(auto) convert(const T& argument) {
+    if constexpr (is_scalar<T> || std::is_null_pointer_v<T>) {
+      static_assert(std::is_convertible_v<T, Parameter>, "corun: wrong type for this parameter");
+    }
+    if constexpr (is_scalar<T> && is_scalar<Parameter>) {
+      return static_cast<Parameter>(argument);
+    } else if constexpr (is_scalar<T>) {
+      return value(Parameter(argument));
+    } else {
+      return (argument);
+    }
+  }
+
+  template <class T>
+  static const Pointer<T>& convert(const Pointer<T>& pointer) {
+    // A conversion to a base class could move the address, so only constness may differ.
+    using Target = std::remove_pointer_t<Parameter>;
+    static_assert(std::is_pointer_v<Parameter> && std::is_convertible_v<T*, Parameter> &&
+                      (std::is_void_v<Target> ||
+                       std::is_same_v<std::remove_cv_t<T>, std::remove_cv_t<Target>>),
+                  "corun: wrong type of pointer for this parameter");
+    return pointer;
+  }
+
+  template <class T, std::size_t count>
+  static Value<Parameter, count> convert(const Value<T, count>& given) {
+    static_assert(std::is_convertible_v<T, Parameter>, "corun: wrong type for this parameter");
+    return {static_cast<Parameter>(given.value), given.uses};
+  }
+};
+
+/// A `__global__` function of the running program.
+struct NativeKernel {
+  const void* host_address;
+  Resolver resolve;
+};
+
+/// cuda.hpp specialises this for kernels.
+template <class Function>
+struct Native {
+  static_assert(never<Function>, "corun: include <corun/cuda.hpp> to launch a __global__ function");
+};
+
+/// A `__device__` or `__constant__` variable, as elements of `T`.
+template <class T>
+struct Symbol {
+  Span span;
+};
+
+template <class T>
+struct Elements : Span {
+  using Type = T;
+};
+
+template <class T>
+Elements<T> elements(const Slice<T>& slice) {
+  return {{slice.place(), slice.size() * sizeof(T)}};
+}
+
+template <class T>
+Elements<T> elements(const Symbol<T>& symbol) {
+  return {symbol.span};
+}
+
+template <class R, std::enable_if_t<is_range<R>, int> = 0>
+auto elements(R&& host) {  // NOLINT(cppcoreguidelines-missing-std-forward)
+  require_lasting<R>();
+  using T = RangeElement<R>;
+  return Elements<T>{{place_of(std::data(host)), std::size(host) * sizeof(T)}};
+}
+
+/// The first `count` elements of a pointer or of anything that `elements` takes.
+template <class Memory>
+auto first_elements(Memory&& memory, std::size_t count) {
+  using Plain = std::remove_cv_t<std::remove_reference_t<Memory>>;
+  if constexpr (std::is_pointer_v<Plain>) {
+    using T = std::remove_pointer_t<Plain>;
+    return Elements<T>{{place_of(memory), to_bytes<T>(count, "a range")}};
+  } else {
+    auto all = elements(std::forward<Memory>(memory));
+    constexpr std::size_t each = sizeof(typename decltype(all)::Type);
+    check_slice(0, count, all.bytes / each);
+    all.bytes = count * each;
+    return all;
+  }
+}
+
+}  // namespace corun::detail

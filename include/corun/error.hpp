@@ -1,0 +1,30 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#define CORUN_API __attribute__((visibility("default")))
+
+namespace corun {
+
+/// Every failure of corun's. The message names the kernel, where there is one, and the cause.
+class CORUN_API Error : public std::runtime_error {
+ public:
+  enum class Code {
+    no_device,      ///< No such device, or its driver is missing.
+    compile,        ///< The source does not compile; the message holds the compiler's log.
+    invalid,        ///< A bad argument, shape, range or order of calls. Nothing was queued.
+    out_of_memory,  ///< The device, or pinned host memory, is full.
+    device_lost,    ///< A kernel faulted. The device cannot be used again in this process.
+    driver,         ///< Any other refusal by the driver.
+  };
+
+  Error(Code code, const std::string& message) : std::runtime_error{message}, code_{code} {}
+
+  [[nodiscard]] Code code() const noexcept { return code_; }
+
+ private:
+  Code code_;
+};
+
+}  // namespace corun
