@@ -1,0 +1,4 @@
+corun_add_part(corun_ptx SOURCES
+  ptx/body.cpp ptx/declaration.cpp ptx/flow.cpp ptx/fusion.cpp ptx/inspect.cpp ptx/kernel.cpp
+  ptx/lexer.cpp ptx/look_up.cpp ptx/module.cpp ptx/opcodes.cpp ptx/refusal.cpp ptx/rewrite.cpp
+  ptx/runs.cpp ptx/translator.cpp ptx/variables.cpp)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batch/ptx/module.hpp"
+
+namespace corun::fatbin {
+
+/// What a program's file says about one of its kernels.
+struct Lookup {
+  /// Null unless it is certainly the source of the running image.
+  std::shared_ptr<const ptx::Module> ptx;
+  /// Why `ptx` is null, with the nvcc flag that would help.
+  std::string missing;
+  /// `ptx` is right for listing variables, but assembling it afresh might change results.
+  std::string refusal;
+  /// When `ptx` is null: false only if the machine code shows no writable __device__ variable.
+  bool may_have_variables = true;
+  /// The embedded machine code that runs, for a fusable kernel. Empty if the driver compiled it.
+  std::vector<std::byte> cubin;
+};
+
+/// The device code of one executable or shared library. Not safe for concurrent use.
+class Archive {
+ public:
+  /// A file that is unreadable or malformed gives an archive with no kernels.
+  static Archive from_file(const std::string& path);
+
+  Archive(Archive&&) noexcept;
+  Archive& operator=(Archive&&) noexcept;
+  ~Archive();
+
+  /// The versions are CU_FUNC_ATTRIBUTE_PTX_VERSION and CU_FUNC_ATTRIBUTE_BINARY_VERSION of the
+  /// function that really runs.
+  Lookup find(std::string_view kernel, int ptx_version, int binary_version);
+
+  /// A whole fatbin for cuModuleLoadData, valid as long as the archive. Empty if the kernel is
+  /// absent or ambiguous.
+  std::span<const std::byte> container_of(std::string_view kernel);
+
+ private:
+  struct Contents;
+  explicit Archive(std::unique_ptr<Contents> contents);
+
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace corun::fatbin

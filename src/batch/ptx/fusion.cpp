@@ -1,0 +1,75 @@
+#include "batch/ptx/fusion.hpp"
+
+#include <algorithm>
+
+#include "batch/ptx/flow.hpp"
+#include "batch/ptx/words.hpp"
+
+namespace corun::ptx {
+namespace {
+
+bool is_float_type(std::string_view modifier) {
+  return starts_with_any(modifier, {".f16", ".bf16", ".f32", ".f64"});
+}
+
+bool is_loosely_rounded(const Statement& statement) {
+  return std::ranges::any_of(statement.modifiers, is_float_type) &&
+         std::ranges::none_of(statement.modifiers, [](std::string_view modifier) {
+           return one_of(modifier, {".rn", ".rz", ".rm", ".rp"});
+         });
+}
+
+bool is_loose_product(const Statement& statement) {
+  if (!statement.has_result() || !is_loosely_rounded(statement)) return false;
+  // Approximate division is a multiply by the reciprocal. The other approximations end in one
+  // too, unless they flush subnormals and so need no scaling.
+  return one_of(statement.opcode, {"mul", "div"}) ||
+         (one_of(statement.opcode, {"rcp", "sqrt", "rsqrt", "lg2", "ex2"}) &&
+          !statement.has(".ftz"));
+}
+
+bool is_loose_sum(const Statement& statement) {
+  return one_of(statement.opcode, {"add", "sub"}) && is_loosely_rounded(statement);
+}
+
+/// Instructions that ptxas may fold away, or into a sign on an operand.
+bool is_transparent(const Statement& statement) {
+  if (statement.opcode == "cvt") {
+    const auto& types = statement.modifiers;
+    return types.size() >= 2 && types.back() == types[types.size() - 2];
+  }
+  return one_of(statement.opcode,
+                {"mov", "neg", "abs", "selp", "slct", "copysign", "prmt", "and", "or", "xor"});
+}
+
+/// ptxas can inline a call and keep local memory in registers, so these hide nothing from it.
+bool hands_on(const Statement& statement) {
+  return statement.opcode == "call" ||
+         (statement.opcode == "st" && (statement.has(".param") || statement.has(".local")));
+}
+
+}  // namespace
+
+bool is_fusable(const Kernel& kernel) {
+  bool any_sum = false;
+  bool handed_on = false;
+  for (const Body& body : kernel.bodies) {
+    Flow products(body);
+    for (const Statement& statement : body.statements) {
+      if (is_loose_product(statement)) products.mark(statement.operands[0]);
+    }
+    products.spread(is_transparent);
+
+    for (const Statement& statement : body.statements) {
+      if (is_loose_sum(statement) && products.reaches_source(statement)) return true;
+      any_sum |= is_loose_sum(statement);
+      handed_on |= hands_on(statement) && products.reaches_source(statement);
+    }
+    for_each_name(body, [&](const Statement&, const Name& name) {
+      handed_on |= name.scope == Scope::parameter && products.reaches(name);
+    });
+  }
+  return handed_on && any_sum;
+}
+
+}  // namespace corun::ptx

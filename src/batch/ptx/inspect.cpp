@@ -1,0 +1,78 @@
+#include "batch/ptx/inspect.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+
+#include "batch/ptx/fusion.hpp"
+#include "batch/ptx/kernel.hpp"
+#include "batch/ptx/lexer.hpp"
+#include "batch/ptx/parameters.hpp"
+#include "batch/ptx/refusal.hpp"
+#include "batch/ptx/runs.hpp"
+#include "batch/ptx/variables.hpp"
+#include "batch/ptx/words.hpp"
+
+namespace corun::ptx {
+namespace {
+
+/// The kernel's tokens, with the names that a compiler makes up numbered in order of appearance.
+std::optional<std::string> fingerprint(const Module& module, std::string_view entry) {
+  const Kernel kernel(module, entry);
+  if (!kernel.blind_spot.empty()) return std::nullopt;
+
+  std::string result(module.target());
+  std::unordered_map<std::string_view, std::size_t> numbers;
+  const auto add = [&](std::string_view text) {
+    for (Lexer lexer(text); !lexer.at(Token::Kind::end);) {
+      const std::string_view token = lexer.next();
+      result += ' ';
+      if (starts_with_any(token, {"$", "_Z", "__local_depot", "__unnamed_"})) {
+        result += '#' + std::to_string(numbers.try_emplace(token, numbers.size()).first->second);
+      } else {
+        result += token;
+      }
+    }
+  };
+
+  for (const Body& body : kernel.bodies) {
+    add(body.function.signature);
+    std::ranges::for_each(body.function.directives, add);
+    for (const Statement& statement : body.statements) add(statement.text);
+  }
+  for (const Declaration* variable : kernel.variables) {
+    if (treatment_of(kernel, *variable) != Treatment::copied) return std::nullopt;
+    for (auto part :
+         {variable->name, variable->type, variable->dimensions, variable->initializer}) {
+      add(part);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Inspection inspect(const Module& module, std::string_view entry) {
+  const Kernel kernel(module, entry);
+  Inspection result{.opaque = !kernel.blind_spot.empty(), .refusal = find_refusal(kernel)};
+  if (kernel.bodies.empty()) {
+    result.no_runs = result.refusal;
+    return result;
+  }
+  for (const Declaration* variable : kernel.variables) {
+    const Treatment treatment = treatment_of(kernel, *variable);
+    if (treatment == Treatment::copied) continue;
+    result.variables.push_back({std::string(variable->name), treatment == Treatment::written});
+  }
+  result.no_runs = find_obstacle_to_runs(kernel);
+  result.fusable = is_fusable(kernel);
+  result.parameters = pack_parameters(kernel.entry().function);
+  return result;
+}
+
+bool interchangeable(const Module& a, const Module& b, std::string_view entry) {
+  const auto first = fingerprint(a, entry);
+  return first && first == fingerprint(b, entry);
+}
+
+}  // namespace corun::ptx

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batch/ptx/module.hpp"
+
+namespace corun::ptx {
+
+/// A __device__, __constant__ or __managed__ variable that a kernel, or anything it calls, reaches.
+struct Variable {
+  std::string name;
+  bool written = true;  ///< False only when proven.
+
+  bool operator==(const Variable&) const = default;
+};
+
+struct Parameter {
+  std::size_t offset = 0;
+  std::size_t size = 0;
+
+  bool operator==(const Parameter&) const = default;
+};
+
+/// Reasons are clauses about the kernel, such as "it uses thread block clusters".
+struct Inspection {
+  std::vector<Variable> variables;
+  bool opaque = false;   ///< It may reach variables that are not listed. Implies a refusal.
+  std::string refusal;   ///< Why it cannot be batched; empty if it can.
+  std::string no_runs;   ///< Why one real block may not walk a run of blocks; empty if it may.
+  bool fusable = false;  ///< It holds a multiply that ptxas may or may not fuse into an add.
+  std::vector<Parameter> parameters;
+};
+
+/// Says what a kernel touches and whether it can be batched. Bad text is a refusal, not an error.
+Inspection inspect(const Module& module, std::string_view entry);
+
+/// Whether two modules hold the same code for a kernel, the compiler's numbering of names aside.
+/// False if it reaches variables, because each module has its own.
+bool interchangeable(const Module& a, const Module& b, std::string_view entry);
+
+}  // namespace corun::ptx

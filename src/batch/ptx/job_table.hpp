@@ -1,0 +1,179 @@
+#pragma once
+
+// The table that a batched kernel reads; look_up.cpp holds the device's side of it.
+//
+//   index    one IndexEntry for every 32 granules of real blocks
+//   records  for each job, a JobHeader and then its arguments
+//
+// A granule is 2^shift real blocks, and each job starts on one. The index has a bit for every
+// granule, set where a job starts, so a block finds its job by counting bits: one load and no
+// search. Granules are single blocks until jobs average hundreds of them; from there they grow, so
+// that the index stays as short as the list of jobs and padding stays under 1% of the blocks.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace corun::ptx {
+
+/// One launch. The grid is not empty, and y and z are within CUDA's limit of 65,535.
+struct Job {
+  std::uint32_t grid[3];       // NOLINT(modernize-avoid-c-arrays)
+  const std::byte* arguments;  ///< Packed as Inspection::parameters says.
+};
+
+struct TableLayout {
+  std::size_t bytes = 0;
+  std::uint32_t real_blocks = 0;  ///< The 1-D grid to launch.
+  std::uint32_t run_length = 1;
+  std::uint32_t shift = 0;
+  std::uint32_t stride = 0;  ///< From one record to the next.
+  std::size_t argument_bytes = 0;
+  std::size_t first_arguments = 0;  ///< The offset of the first job's arguments.
+};
+
+/// The batched kernel's only parameter.
+struct LaunchArguments {
+  std::uint64_t index;
+  std::uint64_t first_arguments;
+  std::uint32_t shift;
+  std::uint32_t stride;
+};
+
+struct IndexEntry {
+  std::uint32_t previous_job;  ///< The last job to start before these granules; -1 for none.
+  std::uint32_t starts;
+};
+
+/// Lies just before the job's arguments, so both usually arrive in one cache line.
+struct JobHeader {
+  std::uint32_t run_length;
+  std::uint32_t reciprocal_y;
+  std::uint32_t first_real_block;
+  std::uint32_t grid_x;
+  std::uint32_t reciprocal_x;
+  std::uint32_t grid_yz;  ///< y in the low half.
+};
+
+inline constexpr std::size_t argument_alignment = 16;
+
+namespace detail {
+
+template <class T>
+constexpr T divide_up(T value, T divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+inline std::uint32_t blocks_of(const Job& job) { return job.grid[0] * job.grid[1] * job.grid[2]; }
+
+inline std::uint32_t runs_of(const Job& job, std::uint32_t run_length) {
+  return (blocks_of(job) - 1) / run_length + 1;
+}
+
+inline std::uint32_t granules_of(std::uint32_t runs, std::uint32_t shift) {
+  return ((runs - 1) >> shift) + 1;
+}
+
+/// A call to memcpy would cost as much as the rest of the record.
+inline void copy_arguments(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (bytes >= 16) {
+    for (std::size_t at = 0; at + 16 < bytes; at += 16) std::memcpy(to + at, from + at, 16);
+    std::memcpy(to + bytes - 16, from + bytes - 16, 16);
+  } else if (bytes >= 8) {
+    std::memcpy(to, from, 8);
+    std::memcpy(to + bytes - 8, from + bytes - 8, 8);
+  } else {
+    std::copy_n(from, bytes, to);
+  }
+}
+
+}  // namespace detail
+
+/// `run_length` is 1 for a kernel rewritten without runs. The jobs hold under 2^31 blocks in all.
+inline TableLayout lay_out(std::span<const Job> jobs, std::size_t argument_bytes,
+                           std::uint32_t run_length) {
+  const auto granules_at = [&](std::uint32_t shift) {
+    std::uint64_t sum = 0;
+    for (const Job& job : jobs) sum += detail::granules_of(detail::runs_of(job, run_length), shift);
+    return sum;
+  };
+  const auto aligned = [](std::size_t bytes) {
+    return detail::divide_up(bytes, argument_alignment) * argument_alignment;
+  };
+
+  std::uint64_t granules = granules_at(0);
+  auto shift = static_cast<std::uint32_t>(std::bit_width(granules / (256 * jobs.size() + 1)));
+  if (shift > 0) granules = granules_at(shift);
+  // Padding must not push the launch over CUDA's largest grid.
+  while (shift > 0 && (granules << shift) > INT32_MAX) granules = granules_at(--shift);
+
+  const std::size_t index_bytes = detail::divide_up<std::size_t>(granules, 32) * sizeof(IndexEntry);
+  const std::size_t first_arguments = aligned(index_bytes + sizeof(JobHeader));
+  const std::size_t stride = aligned(sizeof(JobHeader) + argument_bytes);
+  return {.bytes = aligned(first_arguments - sizeof(JobHeader) + jobs.size() * stride),
+          .real_blocks = static_cast<std::uint32_t>(granules << shift),
+          .run_length = run_length,
+          .shift = shift,
+          .stride = static_cast<std::uint32_t>(stride),
+          .argument_bytes = argument_bytes,
+          .first_arguments = first_arguments};
+}
+
+/// Writes within `layout.bytes` of `destination` and never reads it. The table holds no address of
+/// itself, so it can be copied to any place aligned to `argument_alignment`.
+inline void write_table(const TableLayout& layout, std::span<const Job> jobs,
+                        std::byte* destination) {
+  const TableLayout table = layout;  // A copy that stores of bytes cannot alias.
+  std::byte* arguments = destination + table.first_arguments;
+  IndexEntry entry{.previous_job = UINT32_MAX, .starts = 0};
+  std::uint32_t granule = 0;
+  std::uint32_t number = 0;
+
+  for (const Job job : jobs) {
+    const std::uint32_t runs = detail::runs_of(job, table.run_length);
+    // Nine blocks in runs of at most eight are five and four, not eight and one.
+    const JobHeader header{.run_length = detail::divide_up(detail::blocks_of(job), runs),
+                           .reciprocal_y = UINT32_MAX / job.grid[1],
+                           .first_real_block = granule << table.shift,
+                           .grid_x = job.grid[0],
+                           .reciprocal_x = UINT32_MAX / job.grid[0],
+                           .grid_yz = job.grid[1] | job.grid[2] << 16};
+    std::memcpy(arguments - sizeof header, &header, sizeof header);
+    detail::copy_arguments(arguments, job.arguments, table.argument_bytes);
+    arguments += table.stride;
+
+    entry.starts |= 1U << granule % 32;
+    const std::uint32_t end = granule + detail::granules_of(runs, table.shift);
+    for (std::uint32_t slot = granule / 32; slot < end / 32; ++slot) {
+      std::memcpy(destination + slot * sizeof entry, &entry, sizeof entry);
+      entry = {.previous_job = number, .starts = 0};
+    }
+    granule = end;
+    ++number;
+  }
+  if (granule % 32 != 0) {
+    std::memcpy(destination + granule / 32 * sizeof entry, &entry, sizeof entry);
+  }
+}
+
+/// `table_address` is where the device sees the table.
+inline LaunchArguments launch_arguments(const TableLayout& layout, std::uint64_t table_address) {
+  return {.index = table_address,
+          .first_arguments = table_address + layout.first_arguments,
+          .shift = layout.shift,
+          .stride = layout.stride};
+}
+
+/// Long runs hide the look-up, but the device needs several waves of them to finish evenly.
+/// `resident_blocks` is how many blocks of this kernel it holds at once.
+inline std::uint32_t choose_run_length(std::uint64_t total_blocks, std::uint64_t resident_blocks) {
+  constexpr std::uint64_t waves = 3;
+  constexpr std::uint64_t longest = 16;
+  const std::uint64_t length = total_blocks / (waves * std::max<std::uint64_t>(resident_blocks, 1));
+  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(length, 1, longest));
+}
+
+}  // namespace corun::ptx

@@ -1,0 +1,88 @@
+#include "batch/ptx/kernel.hpp"
+
+#include <unordered_set>
+#include <utility>
+
+#include "batch/ptx/lexer.hpp"
+#include "batch/ptx/words.hpp"
+#include "support/text.hpp"
+
+namespace corun::ptx {
+namespace {
+
+class Explorer {
+ public:
+  explicit Explorer(Kernel& kernel) : kernel_(kernel) {}
+
+  void explore(const Function& entry) {
+    seen_.insert(entry.name);
+    kernel_.bodies.emplace_back(kernel_.module, entry);
+    // The list grows as helpers are found.
+    for (const Body& body : kernel_.bodies) {
+      for_each_name(body, [&](const Statement& statement, const Name& name) {
+        follow(name, &name == statement.callee());
+      });
+    }
+  }
+
+ private:
+  void follow(const Name& name, bool called) {
+    const bool is_function = name.scope == Scope::module && name.declaration == nullptr;
+    if (called && !is_function) lose_sight("it calls a function through a pointer");
+    if (name.scope != Scope::module) return;
+    if (is_function && !called) {
+      lose_sight(kernel_.module.function(name.text)->entry
+                     ? "it launches kernels from the device"
+                     : text("it takes the address of the function ", name.text));
+    } else if (seen_.insert(name.text).second) {
+      is_function ? add(*kernel_.module.function(name.text)) : add(*name.declaration);
+    }
+  }
+
+  void add(const Function& function) {
+    if (!function.body.empty()) {
+      kernel_.bodies.emplace_back(kernel_.module, function);
+    } else if (only_prints(function.name) || one_of(function.name, {"malloc", "free"})) {
+      kernel_.system_calls.push_back(&function);
+    } else if (starts_with_any(function.name, {"__cudaCDP", "cudaLaunch", "cudaGetParameter"})) {
+      lose_sight("it launches kernels from the device");
+    } else {
+      lose_sight(text("it calls ", function.name, ", which is defined in another file"));
+    }
+  }
+
+  void add(const Declaration& variable) {
+    kernel_.variables.push_back(&variable);
+    const bool dynamic_shared = variable.space == ".shared" && variable.size == 0;
+    if (variable.external && !dynamic_shared) {
+      lose_sight(text("it uses ", variable.name, ", which is defined in another file"));
+    } else if (variable.holds_address) {
+      lose_sight(text("it uses ", variable.name, ", which is initialized with an address"));
+    }
+  }
+
+  void lose_sight(std::string reason) {
+    if (kernel_.blind_spot.empty()) kernel_.blind_spot = std::move(reason);
+  }
+
+  Kernel& kernel_;
+  std::unordered_set<std::string_view> seen_;
+};
+
+}  // namespace
+
+Kernel::Kernel(const Module& source, std::string_view entry_name) : module(source) {
+  try {
+    if (!module.error().empty()) throw SyntaxError(module.error());
+    const Function* function = module.function(entry_name);
+    if (function == nullptr || !function->entry || function->body.empty()) {
+      blind_spot = "the PTX defines no kernel of that name";
+      return;
+    }
+    Explorer(*this).explore(*function);
+  } catch (const SyntaxError& error) {
+    blind_spot = text("its PTX cannot be read: ", error.what());
+  }
+}
+
+}  // namespace corun::ptx

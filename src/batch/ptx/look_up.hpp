@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace corun::ptx {
+
+// The PTX that surrounds a kernel's body in a batch. In it, `~` stands for a prefix that the
+// kernel's own names do not use. The body finds its job's values in these registers:
+//
+//   %~arguments                          the address of the arguments
+//   %~ctaid_x, %~ctaid_y, %~ctaid_z      the block's index
+//   %~nctaid_x, %~nctaid_y, %~nctaid_z   the grid
+
+/// The declaration of LaunchArguments.
+inline constexpr std::string_view table_parameter = ".param .align 8 .b8 _~table[24]";
+
+/// Finds the job and the block in it, or the first block of the run. Padding returns.
+std::string look_up(bool runs);
+
+/// The loop over a run. A body leaves its block by branching to $~next.
+extern const std::string_view run_begin;
+extern const std::string_view run_end;
+
+}  // namespace corun::ptx

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace corun::ptx {
+
+/// One name that a declaration introduces: a variable, a parameter or a family of registers.
+struct Declaration {
+  std::string_view name;
+  std::string_view space;  ///< ".global", ".param", ".reg", ...
+  std::string_view type;   ///< ".align 4 .b8"
+  std::size_t size = 0;    ///< In bytes; 0 for an array of unstated length.
+  std::size_t alignment = 0;
+  std::size_t family = 0;        ///< 8 for `%r<8>`, which declares %r0 to %r7.
+  std::string_view dimensions;   ///< "[4][4]"
+  std::string_view initializer;  ///< What follows "=".
+  bool holds_address = false;    ///< The initializer names a variable or a function.
+  bool external = false;
+};
+
+struct Function {
+  std::string_view name;
+  bool entry = false;
+  bool weak = false;
+  std::string_view signature;  ///< From ".func" or ".entry" to the end of the parameters.
+  std::vector<Declaration> results;
+  std::vector<Declaration> parameters;
+  std::vector<std::string_view> directives;  ///< ".maxntid 256, 1, 1"
+  std::string_view body;  ///< With its braces; empty if the function is defined elsewhere.
+};
+
+/// The outline of a PTX module. Immutable, so any number of threads and kernels can share one.
+/// Function bodies stay text until a kernel needs them.
+class Module {
+ public:
+  /// Malformed text does not throw: error() says what is wrong with it.
+  explicit Module(std::string text);
+
+  // Everything below points into the text.
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  const std::string& text() const { return text_; }
+  const std::string& error() const { return error_; }
+
+  std::string_view version() const { return version_; }  ///< "9.0"
+  std::string_view target() const { return target_; }    ///< "sm_90a"
+  bool debug() const { return debug_; }
+
+  /// Null when the module has none of that name.
+  const Function* function(std::string_view name) const;
+  const Declaration* variable(std::string_view name) const;
+
+ private:
+  void parse();
+
+  std::string text_;
+  std::string error_;
+  std::string_view version_;
+  std::string_view target_;
+  bool debug_ = false;
+  std::unordered_map<std::string_view, Function> functions_;
+  std::unordered_map<std::string_view, Declaration> variables_;
+};
+
+}  // namespace corun::ptx

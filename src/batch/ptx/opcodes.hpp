@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+namespace corun::ptx {
+
+/// What an instruction does, as far as batching cares.
+enum class Effect {
+  unknown,
+  compute,  ///< Sets its first operand from the others, and nothing else.
+  load,
+  store,
+  atomic,
+  collective,  ///< Several threads of a warp run it together.
+  barrier,
+  fence,
+  control,
+};
+
+Effect effect_of(std::string_view opcode);
+
+/// Whether a special register or constant means in a batch what it means in a launch of its own.
+bool is_unchanged_by_batching(std::string_view builtin);
+
+/// %ctaid and %nctaid, which the rewriter replaces.
+inline bool is_grid_register(std::string_view builtin) {
+  return builtin == "%ctaid" || builtin == "%nctaid";
+}
+
+}  // namespace corun::ptx

@@ -1,0 +1,41 @@
+#include "batch/ptx/place.hpp"
+
+#include "batch/ptx/lexer.hpp"
+
+namespace corun::ptx {
+
+std::optional<Place> place_of(const Operand& operand) {
+  if (operand.names.size() != 1) return std::nullopt;
+  Place place{.name = operand.names.data()};
+  Lexer lexer(operand.text);
+  const bool bracketed = lexer.accept("[");
+  if (!lexer.accept(place.name->text)) return std::nullopt;
+  if (lexer.accept("+")) {
+    const bool negative = lexer.accept("-");
+    const auto count = to_count(lexer.peek().text);
+    if (!count) return std::nullopt;
+    lexer.next();
+    place.offset = static_cast<std::int64_t>(*count) * (negative ? -1 : 1);
+  }
+  if (bracketed != lexer.accept("]") || !lexer.at(Token::Kind::end)) return std::nullopt;
+  return place;
+}
+
+bool is_relocated(const Body& body, const Name& name) {
+  if (name.scope == Scope::parameter) return body.function.entry;
+  return name.scope == Scope::module && (name.in(".global") || name.in(".const"));
+}
+
+bool uses_relocated_space(const Body& body, const Statement& statement) {
+  if (statement.has(".const")) return true;
+  if (!statement.has(".param") || !body.function.entry) return false;
+  // The arguments and results of calls share the space, but are always used by name.
+  for (const Operand& operand : statement.operands) {
+    for (const Name& name : operand.names) {
+      if (name.scope == Scope::local && name.in(".param")) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace corun::ptx

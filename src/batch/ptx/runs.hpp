@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "batch/ptx/kernel.hpp"
+
+namespace corun::ptx {
+
+/// Why a thread may not go on to its next block while others are still in this one; empty if it
+/// may, because nothing in the kernel communicates and no rounding can change.
+std::string find_obstacle_to_runs(const Kernel& kernel);
+
+}  // namespace corun::ptx

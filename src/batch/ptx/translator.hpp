@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "batch/ptx/body.hpp"
+#include "batch/ptx/kernel.hpp"
+#include "batch/ptx/rewrite.hpp"
+
+namespace corun::ptx {
+
+/// Translates the statements of an accepted kernel into those of its batched form.
+class Translator {
+ public:
+  /// Throws std::invalid_argument if a variable that must be bound has no address.
+  Translator(const Kernel& kernel, const RewriteOptions& options);
+
+  /// Fills in the `~` of our own PTX.
+  std::string own(std::string_view ptx) const;
+
+  bool is_bound(const Declaration& variable) const { return addresses_.contains(&variable); }
+
+  /// The statement as it is, unless batching changes it.
+  std::string translate(const Body& body, const Statement& statement) const;
+
+ private:
+  bool changes(const Body& body, const Statement& statement) const;
+  bool moves(const Body& body, const Name& name) const;
+  std::string operation(const Body& body, const Statement& statement) const;
+  std::string grid_operand(const Operand& operand) const;
+  /// May add statements to `setup` that must come first.
+  std::string moved_operand(const Operand& operand, std::string& setup) const;
+
+  bool runs_;
+  std::string prefix_ = "corun_";
+  std::unordered_map<const Declaration*, std::size_t> offsets_;
+  std::unordered_map<const Declaration*, std::uint64_t> addresses_;
+};
+
+}  // namespace corun::ptx
