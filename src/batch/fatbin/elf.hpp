@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "batch/fatbin/bytes.hpp"
+
+namespace corun::fatbin {
+
+/// A view of a 64-bit little-endian ELF file: a program, a library or a cubin. Anything else, and
+/// any part that is out of bounds, reads as empty.
+class Elf {
+ public:
+  struct Symbol {
+    std::string_view name;
+    std::string_view section;  ///< Empty if it is undefined.
+    std::uint64_t size = 0;
+    bool is_data = false;
+    bool is_kernel = false;
+  };
+
+  explicit Elf(Bytes file);
+
+  Bytes section(std::string_view name) const;
+  std::vector<Symbol> symbols() const;
+
+  /// 90 for sm_90; 0 if this is not a cubin.
+  int cuda_architecture() const;
+
+ private:
+  struct Section {
+    std::string_view name;
+    Bytes contents;
+  };
+
+  Bytes file_;
+  std::vector<Section> sections_;
+};
+
+}  // namespace corun::fatbin

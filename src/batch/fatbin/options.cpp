@@ -1,0 +1,48 @@
+#include "batch/fatbin/options.hpp"
+
+#include <algorithm>
+#include <sstream>
+#include <vector>
+
+#include "batch/ptx/words.hpp"
+
+namespace corun::fatbin {
+namespace {
+
+using ptx::one_of;
+using ptx::starts_with_any;
+
+/// Writes each option as `-name` or `-name=value`.
+std::vector<std::string> split(std::string_view options) {
+  std::vector<std::string> result;
+  std::istringstream words{std::string(options.substr(0, options.find('\0')))};
+  for (std::string word; words >> word;) {
+    if (word[0] == '-' || result.empty()) {
+      result.push_back(word.substr(word.starts_with("--") ? 1 : 0));
+    } else {
+      result.back() += '=' + word;
+    }
+  }
+  return result;
+}
+
+bool is_harmless(std::string_view option, bool fusable) {
+  if (one_of(option, {"-O3", "-O=3", "-opt-level=3", "-fmad=true", "-m64"})) return true;
+  const std::string_view name = option.substr(0, option.find('='));
+  // Which multiplies and adds are fused is the only result that optimization may change.
+  if (one_of(name, {"-fmad", "-opt-level", "-O", "-O0", "-O1", "-O2"})) return !fusable;
+  return one_of(name, {"-v", "-verbose", "-lineinfo", "-generate-line-info", "-c", "-compile-only",
+                       "-maxrregcount", "-split-compile", "-w", "-disable-warnings", "-Werror"}) ||
+         starts_with_any(name, {"-warn", "-suppress-"});
+}
+
+}  // namespace
+
+std::string first_risky_option(std::string_view options, bool fusable) {
+  const auto all = split(options);
+  const auto risky =
+      std::ranges::find_if(all, [&](const auto& option) { return !is_harmless(option, fusable); });
+  return risky == all.end() ? "" : *risky;
+}
+
+}  // namespace corun::fatbin
