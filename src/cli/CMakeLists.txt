@@ -1,0 +1,18 @@
+# All three are used as headers only, so the programs run where they are not installed.
+find_package(fmt REQUIRED)
+find_path(CORUN_CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+find_path(CORUN_RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)
+
+# What corun and corun-bench share.
+corun_add_part(corun_cli SOURCES open_device.cpp program.cpp USES corun::corun fmt::fmt-header-only)
+target_include_directories(corun_cli SYSTEM PUBLIC
+  ${CORUN_CLI11_INCLUDE_DIR} ${CORUN_RAPIDJSON_INCLUDE_DIR})
+target_compile_definitions(corun_cli PRIVATE CORUN_VERSION="${PROJECT_VERSION}")
+
+corun_add_program(corun SOURCES devices.cpp main.cpp USES corun_cli)
+set_target_properties(corun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# CLI11 is slow to optimise, and nothing here is hot.
+foreach(target corun corun_cli)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()

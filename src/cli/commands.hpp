@@ -1,0 +1,10 @@
+// The subcommands of `corun`, one to a file.
+#pragma once
+
+#include "cli/program.hpp"
+
+namespace corun::cli {
+
+void add_devices_command(CLI::App& app);
+
+}  // namespace corun::cli

@@ -1,0 +1,23 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/program.hpp"
+
+int main(int argc, char** argv) {
+  return corun::cli::run_program("corun", argc, argv, [](CLI::App& app) {
+    app.description("Tools that go with libcorun, which runs a program's GPU kernels together.");
+    corun::cli::add_devices_command(app);
+
+    // After the subcommands, which would inherit these.
+    app.footer(R"(Examples:
+  corun devices           what can run here, and why a back end cannot
+  corun devices --json    the same, for scripts
+
+Exit status: 0 done, 1 failed, 2 bad usage or bad input.)");
+    app.require_subcommand(0, 1);
+    // Not left to the parser, which would answer a misspelt command with "one is required".
+    app.callback([&app] {
+      if (app.get_subcommands().empty()) throw corun::cli::BadInput{"no command\n\n" + app.help()};
+    });
+  });
+}
