@@ -1,0 +1,75 @@
+#include <cstdio>
+#include <sstream>
+#include <string>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "bench/print.hpp"
+
+namespace corun::bench {
+namespace {
+
+constexpr const char* name_column = "{:<20}";
+constexpr const char* comparison_columns = "{:>11} {:>11} {:>8}  {:<24}";
+
+std::string time_of(const Timing* timing) {
+  return timing ? fmt::format("{:.1f}", timing->us) : "-";
+}
+
+std::string comparison(const Result& result, Group theirs, Group ours) {
+  const Timing* native = result.best(theirs);
+  const auto ratio = result.ratio(theirs, ours);
+  return fmt::format(comparison_columns, time_of(native), time_of(result.best(ours)),
+                     ratio ? fmt::format("{:.2f}x", *ratio) : "-", native ? native->name : "-");
+}
+
+void print_line(std::string_view name, std::string_view submitted, std::string_view replayed) {
+  std::string line = fmt::format(name_column, name).append(submitted).append(replayed);
+  line.erase(line.find_last_not_of(' ') + 1);
+  fmt::print("{}\n", line);
+}
+
+void print_details(const Result& result) {
+  fmt::print("\n    {:<24} {:>11} {:>11} {:>11} {:>9} {:>6}\n", "variant", "median", "submitting",
+             "first run", "warm-ups", "runs");
+  for (const Timing& t : result.timings) {
+    fmt::print("    {:<24} {:>11.1f} {:>11.1f} {:>11.1f} {:>9} {:>6}\n", t.name, t.us, t.submit_us,
+               t.first_us, t.warm_up_runs, t.timed_runs);
+  }
+  for (const Timing& timing : result.timings) {
+    if (!timing.report.empty()) fmt::print("\n    {}:\n", timing.name);
+    std::istringstream report{timing.report};
+    for (std::string line; std::getline(report, line);) fmt::print("      {}\n", line);
+  }
+  fmt::print("\n");
+}
+
+}  // namespace
+
+void print_heading(const Conditions& conditions) {
+  const DeviceInfo& device = conditions.device;
+  fmt::print("{}: {} ({})\n", device.id, device.name, device.driver);
+  fmt::print(
+      "Median microseconds; each ratio is native / corun. Kernels were ready in {:.0f} ms.\n",
+      conditions.set_up_us / 1000);
+  if (conditions.quick) fmt::print("A quick run: too few repetitions to quote.\n");
+  fmt::print("\n");
+  print_line("", fmt::format("{:-^56}  ", " submit and run "), fmt::format("{:-^50}", " replay "));
+  const std::string names =
+      fmt::format(comparison_columns, "native", "corun", "ratio", "best native");
+  print_line("workload", names, names);
+}
+
+void print_row(const Result& result, bool verbose) {
+  print_line(result.name, comparison(result, Group::native, Group::corun),
+             comparison(result, Group::native_replay, Group::corun_replay));
+  if (!result.verified()) fmt::print("    WRONG OUTPUT from {}\n", fmt::join(result.wrong, ", "));
+  for (const auto& [name, value] : result.figures) {
+    fmt::print("    {:<24} {:>11.{}f}\n", name, value, value < 1000 ? 3 : 0);
+  }
+  if (verbose) print_details(result);
+  std::fflush(stdout);
+}
+
+}  // namespace corun::bench

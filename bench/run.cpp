@@ -1,0 +1,115 @@
+#include "bench/run.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "bench/corun_variants.hpp"
+#include "bench/measure.hpp"
+#include "bench/million.hpp"
+#include "bench/print.hpp"
+#include "bench/stopwatch.hpp"
+#include "cli/open_device.hpp"
+#include "cli/program.hpp"
+
+namespace corun::bench {
+namespace {
+
+constexpr std::string_view million = "million";
+
+const Recipe* find_recipe(std::string_view name) {
+  const auto found = std::ranges::find(recipes(), name, &Recipe::name);
+  return found == recipes().end() ? nullptr : &*found;
+}
+
+bool is_opencl(const Device& device) { return device.info().id.starts_with("opencl"); }
+
+std::vector<std::string> default_workloads(const Device& device) {
+  std::vector<std::string> names;
+  for (const Recipe& recipe : recipes()) {
+    if (!recipe.opencl_only || is_opencl(device)) names.emplace_back(recipe.name);
+  }
+  names.emplace_back(million);
+  return names;
+}
+
+std::unique_ptr<Backend> open_backend(const Device& device) {
+  if (is_opencl(device)) return open_opencl(device);
+#ifdef CORUN_BENCH_CUDA
+  if (device.info().id.starts_with("cuda")) return open_cuda(device);
+#endif
+  throw std::runtime_error{"this build has no native baselines for " + device.info().id};
+}
+
+Effort effort_for(const Device& device, bool quick) {
+  if (quick) {
+    return {.warm_up_runs = 60,
+            .warm_up_us = 5e4,
+            .timed_runs = 45,
+            .timed_us = 5e4,
+            .min_timed_runs = 1};
+  }
+  // 60 runs outlast corun's tuning. A CPU needs longer for as many.
+  const double slowness = device.info().is_gpu ? 1 : 2.5;
+  return {.warm_up_runs = 60,
+          .warm_up_us = 4e5 * slowness,
+          .timed_runs = 451,
+          .timed_us = 2.5e5 * slowness,
+          .min_timed_runs = 5};
+}
+
+Result run_workload(std::string_view name, const Device& device, Backend& backend, bool quick) {
+  if (name == million) return run_long_loop(device, backend, quick ? 50'000 : 1'000'000);
+  const Workload workload = find_recipe(name)->make();
+  const std::unique_ptr<Rig> rig = backend.load(workload);
+  Variants variants = rig->native_variants();
+  add_corun_variants(variants, device, *rig);
+  return measure(workload, *rig, variants, effort_for(device, quick));
+}
+
+}  // namespace
+
+std::string list_workloads() {
+  std::string list;
+  const auto add = [&](std::string_view name, std::string_view summary) {
+    list += fmt::format("\n  {:<21}{}", name, summary);
+  };
+  for (const Recipe& recipe : recipes()) add(recipe.name, recipe.summary);
+  add(million, "a million launches in one loop (--quick: 50,000): is the cost flat?");
+  return "Workloads:" + list;
+}
+
+void run(const Options& options) {
+  for (const std::string& name : options.workloads) {
+    if (name != million && !find_recipe(name)) {
+      throw cli::BadInput{fmt::format("no workload \"{}\"\n{}", name, list_workloads())};
+    }
+  }
+  const Device device = cli::open_device(options.device);
+  const std::vector<std::string> possible = default_workloads(device);
+  for (const std::string& name : options.workloads) {
+    if (std::ranges::find(possible, name) == possible.end()) {
+      throw cli::BadInput{fmt::format("{} does not run on {}", name, device.info().id)};
+    }
+  }
+
+  const Stopwatch set_up;
+  const std::unique_ptr<Backend> backend = open_backend(device);
+  const Conditions conditions{
+      .device = device.info(), .quick = options.quick, .set_up_us = set_up.us()};
+  if (!options.json) print_heading(conditions);
+
+  std::vector<Result> results;
+  for (const std::string& name : options.workloads.empty() ? possible : options.workloads) {
+    Result& result = results.emplace_back(run_workload(name, device, *backend, options.quick));
+    result.name = name;
+    if (!options.json) print_row(result, options.verbose);
+  }
+  if (options.json) print_json(conditions, results);
+  if (!std::ranges::all_of(results, &Result::verified)) {
+    throw std::runtime_error{"some output differs from that of the serial run"};
+  }
+}
+
+}  // namespace corun::bench
