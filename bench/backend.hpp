@@ -57,7 +57,7 @@ std::unique_ptr<Backend> open_opencl(const Device& device);
 /// Owns a vendor's handle. A failure to release one cannot be acted on, so it is dropped.
 template <class Handle, auto release>
 struct Release {
-  using pointer = Handle;  // NOLINT(readability-identifier-naming): unique_ptr looks for it.
+  using pointer = Handle;
   void operator()(Handle handle) const { release(handle); }
 };
 

@@ -62,7 +62,6 @@ Workload sliced(Workload workload) {
 
 constexpr Images small{.count = 1000, .min_side = 16, .max_side = 128};
 
-// NOLINTBEGIN(modernize-use-designated-initializers): a table reads best without them.
 constexpr Recipe all_recipes[] = {
     {"images-small", "blur 1,000 images, sides 16-128", [] { return images({small}); }},
     {"images-many", "blur 10,000 images, sides 16-64",
@@ -96,7 +95,6 @@ constexpr Recipe all_recipes[] = {
     {"chains-short-slices", "chains-short on slices of one corun buffer (OpenCL)",
      [] { return sliced(chains(1000, 10)); }, true},
 };
-// NOLINTEND(modernize-use-designated-initializers)
 
 }  // namespace
 

@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing this moves to the top of the repository.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+say() { printf '%s\n' "$*" >&2; }
+
+has_program() { command -v "$1" >/dev/null; }
+
+has_header() {
+  printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ - &>/dev/null
+}
+
+has_library() { echo 'int main() {}' | "${CXX:-c++}" -x c++ - "-l$1" -o /dev/null &>/dev/null; }
+
+# Takes Debian's name for a package, and looks for what it provides, however that was installed.
+is_present() {
+  case $1 in
+    g++) has_program "${CXX:-c++}" ;;
+    ninja-build) has_program ninja ;;
+    opencl-c-headers) has_header CL/cl.h ;;
+    ocl-icd-opencl-dev) has_library OpenCL ;;
+    pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null ;; # Any driver will do.
+    libzstd-dev) has_header zstd.h ;;
+    liblz4-dev) has_header lz4.h ;;
+    libcli11-dev) has_header CLI/CLI.hpp ;;
+    libfmt-dev) has_header fmt/format.h ;;
+    rapidjson-dev) has_header rapidjson/writer.h ;;
+    libgtest-dev) has_header gtest/gtest.h ;;
+    libgmock-dev) has_header gmock/gmock.h ;;
+    python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+    *) has_program "$1" ;;
+  esac
+}
+
+# Installs those of the named packages that are missing, or says what is missing and fails.
+need() {
+  local package missing=() as_root=()
+  for package in "$@"; do is_present "$package" || missing+=("$package"); done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ! has_program apt-get; then
+    say "Install your system's counterparts of these Debian packages: ${missing[*]}"
+    return 1
+  fi
+  if ((EUID != 0)); then
+    if ! has_program sudo; then
+      say "As root, run: apt-get install ${missing[*]}"
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# Both also take further packages. The CUDA toolkit is used if it is there, and never installed.
+need_to_build() {
+  need g++ cmake ninja-build opencl-c-headers ocl-icd-opencl-dev libzstd-dev liblz4-dev \
+    libcli11-dev libfmt-dev rapidjson-dev "$@"
+}
+need_to_build_tests() { need_to_build libgtest-dev libgmock-dev "$@"; }
+
+configure() {
+  if has_program ccache; then
+    export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}
+  fi
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+}
+
+# build PRESET [TARGET...]
+build() {
+  local preset=$1
+  shift
+  configure "$preset"
+  cmake --build --preset "$preset" ${1:+--target} "$@"
+}
+
+# NVIDIA's installer leaves the toolkit off the PATH.
+if ! has_program nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then
+  PATH+=:/usr/local/cuda/bin
+fi

@@ -1,0 +1,94 @@
+"""Runs clang-tidy on several files at once: tidy.py COMPILE_COMMANDS FILE...
+
+clang-tidy cannot read nvcc's command lines, and the build has none for headers or for the projects
+that tests build. So only include paths and macros are taken from the build, for each file from the
+compiled file that is nearest to it.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CUDA_SUFFIXES = (".cu", ".cuh")
+START_OF_FINDING = re.compile(r"^(?=\S+: (?:error|warning): )", re.MULTILINE)
+
+
+def preprocessor_flags(words, directory):
+    words = iter(words)
+    for word in words:
+        if word == "--options-file":
+            options = (directory / next(words)).read_text()
+            yield from preprocessor_flags(shlex.split(options), directory)
+        elif word == "-isystem":
+            yield word + next(words)
+        elif word.startswith("-isystem="):
+            yield word.replace("=", "", 1)
+        elif word.startswith(("-I", "-D", "-std=")) and word != "-DNDEBUG":
+            yield word
+
+
+def read_build(path):
+    return {
+        Path(entry["file"]).resolve(): list(
+            preprocessor_flags(shlex.split(entry["command"]), Path(entry["directory"]))
+        )
+        for entry in json.loads(path.read_text())
+    }
+
+
+def flags_for(file, build, toolkit):
+    nearest = max(build, key=lambda other: len(os.path.commonpath([file, other])))
+    flags = [*build[nearest], f"-I{ROOT / 'include'}", "-Wno-pragma-once-outside-header"]
+    if file.suffix in CUDA_SUFFIXES:
+        # The host pass also parses and checks device code.
+        return [*flags, "-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}",
+                "-Wno-unknown-cuda-version", "-std=c++17"]
+    return [*flags, "-xc++", *([f"-isystem{toolkit / 'include'}"] if toolkit else [])]
+
+
+def mentions_cuda(file):
+    return file.suffix in CUDA_SUFFIXES or "cuda" in f"{file} {file.read_text()}".lower()
+
+
+def main():
+    build = read_build(Path(sys.argv[1]))
+    files = [Path(name).resolve() for name in sys.argv[2:]]
+    nvcc = shutil.which("nvcc")
+    toolkit = Path(nvcc).resolve().parent.parent if nvcc else None
+    if not toolkit:
+        skipped = [file for file in files if file not in build and mentions_cuda(file)]
+        print(f"No CUDA toolkit: clang-tidy skips the {len(skipped)} files that need it.")
+        files = [file for file in files if file not in skipped]
+
+    def tidy(file):
+        # A kernel's linkage changes its name in the PTX, so it is the author's choice.
+        checks = ["--checks=-misc-use-internal-linkage"] if file.suffix in CUDA_SUFFIXES else []
+        command = ["clang-tidy", "--quiet", *checks, file, "--", *flags_for(file, build, toolkit)]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    # The largest first, so that no core is left waiting for one at the end.
+    files.sort(key=lambda file: file.stat().st_size, reverse=True)
+    shown = set()
+    failed = False
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for result in pool.map(tidy, files):
+            if result.returncode == 0:
+                continue
+            failed = True
+            # A header's finding comes from each file that includes it; once is enough.
+            for finding in START_OF_FINDING.split(result.stdout or result.stderr):
+                if finding not in shown:
+                    shown.add(finding)
+                    print(finding, end="", flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
