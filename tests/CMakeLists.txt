@@ -12,3 +12,6 @@ function(corun_add_test target)
 endfunction()
 
 add_subdirectory(batch)
+if(CORUN_TOOLS)
+  add_subdirectory(cli)
+endif()

@@ -1,0 +1,191 @@
+// corun and corun-bench, from the outside.
+
+#include <algorithm>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "cli/run_program.hpp"
+
+namespace corun::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::IsSupersetOf;
+using testing::Not;
+
+std::vector<std::string> keys(const rapidjson::Value& object) {
+  std::vector<std::string> names;
+  for (const auto& member : object.GetObject()) names.emplace_back(member.name.GetString());
+  return names;
+}
+
+/// The first device whose id starts with `backend`, or nothing.
+std::string find_device(const std::string& backend = "") {
+  const rapidjson::Document listing = run("corun devices --json").json();
+  for (const auto& device : listing["devices"].GetArray()) {
+    std::string id = device["id"].GetString();
+    if (id.starts_with(backend)) return id;
+  }
+  return "";
+}
+
+void expect_bad_usage(const std::string& command, const std::string& complaint) {
+  const Outcome outcome = run(command);
+  EXPECT_EQ(outcome.status, 2) << command;
+  EXPECT_THAT(outcome.out, IsEmpty()) << command;
+  EXPECT_THAT(outcome.err, HasSubstr(complaint)) << command;
+}
+
+TEST(Programs, TellTheirVersionAndShowExamplesWithoutADevice) {
+  for (const std::string program : {"corun", "corun-bench"}) {
+    const Outcome version = run(program + " --version", no_devices);
+    EXPECT_EQ(version.status, 0);
+    EXPECT_EQ(version.out, program + " " CORUN_VERSION "\n");
+    const Outcome help = run(program + " --help", no_devices);
+    EXPECT_EQ(help.status, 0);
+    EXPECT_THAT(help.out, AllOf(HasSubstr("Examples:"), HasSubstr("Exit status")));
+  }
+}
+
+TEST(Programs, RefuseBadUsage) {
+  expect_bad_usage("corun", "devices");
+  expect_bad_usage("corun device", "not expected: device");
+  expect_bad_usage("corun devices --jason", "--jason");
+  expect_bad_usage("corun-bench --slow", "--slow");
+  expect_bad_usage("corun-bench --device", "--device");
+}
+
+TEST(Programs, FailWhenTheOutputCannotBeWritten) {
+  if (find_device().empty()) GTEST_SKIP() << "no device";
+  const Outcome outcome = run("corun devices >/dev/full");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("cannot write"));
+}
+
+TEST(Devices, ListsTheSameDevicesAsTextAndJson) {
+  if (find_device().empty()) GTEST_SKIP() << "no device";
+  const Outcome text = run("corun devices");
+  EXPECT_EQ(text.status, 0);
+  const rapidjson::Document listing = run("corun devices --json").json();
+  for (const auto& device : listing["devices"].GetArray()) {
+    EXPECT_THAT(keys(device), IsSupersetOf({"driver", "is_gpu", "shares_host_memory"}));
+    EXPECT_GT(device["compute_units"].GetUint(), 0U);
+    EXPECT_GT(device["memory_bytes"].GetUint64(), 0U);
+    EXPECT_THAT(text.out, HasSubstr(device["id"].GetString()));
+    EXPECT_THAT(text.out, HasSubstr(device["name"].GetString()));
+  }
+}
+
+TEST(Devices, SaysWhyEachBackEndHasNone) {
+  const Outcome text = run("corun devices", no_devices);
+  const Outcome json = run("corun devices --json", no_devices);
+  EXPECT_EQ(text.status, 1);
+  EXPECT_EQ(json.status, 1);
+  const rapidjson::Document listing = json.json();
+  EXPECT_TRUE(listing["devices"].Empty());
+  std::vector<std::string> backends;
+  for (const auto& missing : listing["unavailable"].GetArray()) {
+    backends.emplace_back(missing["backend"].GetString());
+    EXPECT_STRNE(missing["reason"].GetString(), "");
+    EXPECT_THAT(text.out, HasSubstr(missing["reason"].GetString()));
+  }
+  EXPECT_THAT(backends, IsSupersetOf({"cuda", "opencl"}));
+}
+
+TEST(Bench, AnswersAnUnknownWorkloadWithTheKnownOnes) {
+  expect_bad_usage("corun-bench --json chains images-tiny", "\"images-tiny\"");
+  expect_bad_usage("corun-bench images-tiny", "images-small");
+}
+
+TEST(Bench, AnswersAnUnknownDeviceWithTheKnownOnes) {
+  const std::string known = find_device();
+  const std::string listed = known.empty() ? "Devices here: none" : "\n  " + known;
+  expect_bad_usage("corun-bench --device opencl:99", listed);
+  expect_bad_usage("corun-bench --device abacus", listed);
+}
+
+TEST(Bench, FailsWithoutADevice) {
+  const Outcome outcome = run("corun-bench --json", no_devices);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, IsEmpty());
+  EXPECT_THAT(outcome.err, HasSubstr("device"));
+}
+
+class BenchOn : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    device_ = find_device(GetParam());
+    if (device_.empty()) GTEST_SKIP() << "no " << GetParam() << " device";
+  }
+
+  [[nodiscard]] Outcome bench(const std::string& arguments) const {
+    return run("corun-bench --quick --device " + device_ + " " + arguments);
+  }
+
+ private:
+  std::string device_;
+};
+
+TEST_P(BenchOn, ComparesWithTheBestNativeVariant) {
+  const Outcome outcome = bench("--json images-stages chains-short");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const rapidjson::Document results = outcome.json();
+  EXPECT_STRNE(results["device"].GetString(), "");
+  ASSERT_EQ(results["workloads"].Size(), 2U);
+  EXPECT_STREQ(results["workloads"][1]["name"].GetString(), "chains-short");
+
+  for (const auto& workload : results["workloads"].GetArray()) {
+    EXPECT_TRUE(workload["verified"].GetBool());
+    const rapidjson::Value& us = workload["us"];
+    EXPECT_THAT(keys(us), IsSupersetOf({"corun", "corun_first", "corun_replay", "native"}));
+    if (GetParam() == "cuda") {
+      EXPECT_THAT(keys(us), IsSupersetOf({"streams_1", "streams_128", "graph_all_build",
+                                          "graph_all_replay", "native_replay"}));
+    } else {
+      EXPECT_THAT(keys(us), IsSupersetOf({"queues_1", "queues_8", "queues_32"}));
+      EXPECT_FALSE(workload.HasMember("ratio_replay"));
+    }
+    double best = std::numeric_limits<double>::infinity();
+    for (const auto& variant : workload["variants"].GetArray()) {
+      if (variant["group"] == "native") best = std::min(best, us[variant["name"]].GetDouble());
+    }
+    EXPECT_EQ(us["native"].GetDouble(), best);
+    const double ratio = best / us["corun"].GetDouble();
+    EXPECT_NEAR(workload["ratio"].GetDouble(), ratio, 0.002 * (1 + ratio));
+  }
+}
+
+TEST_P(BenchOn, ShowsEveryVariantOnlyWhenVerbose) {
+  const Outcome brief = bench("chains-short");
+  EXPECT_EQ(brief.status, 0) << brief.err;
+  EXPECT_THAT(brief.out, ContainsRegex("chains-short +[0-9.]+ +[0-9.]+ +[0-9.]+x +[a-z]"));
+  EXPECT_THAT(brief.out, Not(HasSubstr("first run")));
+  EXPECT_THAT(bench("--verbose chains-short").out,
+              AllOf(HasSubstr("first run"), HasSubstr("corun_replay:")));
+}
+
+TEST_P(BenchOn, RunsSlicesOnlyOnOpenCl) {
+  const Outcome outcome = bench("chains-short-slices");
+  EXPECT_EQ(outcome.status, GetParam() == "opencl" ? 0 : 2) << outcome.out << outcome.err;
+}
+
+TEST_P(BenchOn, ReportsTheCostAndMemoryOfALongLoop) {
+  const Outcome outcome = bench("--json million");
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  const rapidjson::Document results = outcome.json();
+  EXPECT_TRUE(results["workloads"][0]["verified"].GetBool());
+  EXPECT_THAT(keys(results["workloads"][0]),
+              IsSupersetOf({"first_tenth_launch_us", "last_tenth_launch_us", "rss_growth_mib"}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Device, BenchOn, testing::Values("cuda", "opencl"),
+                         [](const auto& tested) { return tested.param; });
+
+}  // namespace
+}  // namespace corun::test
