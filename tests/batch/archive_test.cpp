@@ -1,0 +1,199 @@
+#include "batch/fatbin/archive.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "batch/fatbin/census.hpp"
+#include "batch/fatbin/options.hpp"
+#include "batch/toolkit.hpp"
+#include "support/text.hpp"
+
+namespace corun::fatbin {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr std::string_view kernels = R"(
+  extern "C" __global__ void plain(int* p) { *p = 1; }
+  extern "C" __global__ void fusable(float* p) {
+    float t;
+    asm("mul.f32 %0, %1, %2;" : "=f"(t) : "f"(p[1]), "f"(p[2]));
+    asm("add.f32 %0, %1, %2;" : "=f"(p[0]) : "f"(t), "f"(p[3]));
+  })";
+
+class Archives : public testing::WithToolkit {
+ protected:
+  /// An object file has the same sections as a program, and takes less time to make.
+  Archive compile(std::string_view options, std::string_view source = kernels) {
+    write("a.cu", source);
+    const std::string object = text(++count_, ".o");
+    nvcc(text(options, " -c a.cu -o ", object));
+    return Archive::from_file(path(object));
+  }
+
+  Archive link(std::string_view options, std::string_view first, std::string_view second) {
+    write("a.cu", first);
+    write("b.cu", text(second, "\nint main() {}"));
+    nvcc(text(options, " a.cu b.cu -Xlinker --strip-all -o program"));
+    return Archive::from_file(path("program"));
+  }
+
+ private:
+  int count_ = 0;
+};
+
+std::string target_of(const Lookup& lookup) {
+  return lookup.ptx ? std::string(lookup.ptx->target()) : "none: " + lookup.missing;
+}
+
+TEST_F(Archives, GiveThePtxAndTheMachineCodeThatRuns) {
+  Archive archive = compile("-arch=sm_90 -lineinfo -maxrregcount=32");
+  const Lookup plain = archive.find("plain", 90, 90);
+  const Lookup fusable = archive.find("fusable", 90, 90);
+  EXPECT_EQ(target_of(plain), "sm_90");
+  EXPECT_EQ(plain.ptx, fusable.ptx);
+  EXPECT_EQ(fusable.refusal, "");
+  EXPECT_EQ(census(fusable.cubin, "fusable").value().f32.fused, 1);
+  EXPECT_FALSE(archive.container_of("plain").empty());
+
+  EXPECT_THAT(archive.find("plai", 90, 90).missing, HasSubstr("not found"));
+  EXPECT_TRUE(archive.container_of("plai").empty());
+}
+
+TEST_F(Archives, GiveNoMachineCodeWhenTheDriverCompiledIt) {
+  const Lookup lookup = compile("-arch=sm_75").find("fusable", 75, 90);
+  EXPECT_EQ(target_of(lookup), "sm_75");
+  EXPECT_TRUE(lookup.cubin.empty());
+}
+
+TEST_F(Archives, ReadEveryCompression) {
+  if (toolkit_version() < 1208) GTEST_SKIP() << "needs CUDA 12.8";
+  for (const char* mode : {"none", "speed", "size"}) {
+    const Lookup lookup =
+        compile(text("-arch=sm_90 --compress-mode=", mode)).find("fusable", 90, 90);
+    EXPECT_EQ(target_of(lookup), "sm_90") << mode;
+    EXPECT_TRUE(census(lookup.cubin, "fusable")) << mode;
+  }
+}
+
+TEST_F(Archives, GiveOnlyPtxOfTheArchitectureThatRuns) {
+  Archive archive = compile(
+      "-gencode arch=compute_75,code=compute_75 -gencode arch=compute_80,code=compute_80 "
+      "-gencode arch=compute_90,code=sm_90");
+  EXPECT_EQ(target_of(archive.find("plain", 75, 75)), "sm_75");
+  EXPECT_EQ(target_of(archive.find("plain", 80, 86)), "sm_80");
+  EXPECT_THAT(target_of(archive.find("plain", 90, 90)),
+              HasSubstr("arch=compute_90,code=compute_90"));
+}
+
+TEST_F(Archives, TellArchitectureSpecificCodeFromPortable) {
+  EXPECT_EQ(target_of(compile("-arch=sm_90a").find("plain", 90, 90)), "sm_90a");
+  Archive archive =
+      compile("-gencode arch=compute_90a,code=sm_90a -gencode arch=compute_90,code=compute_90");
+  EXPECT_THAT(target_of(archive.find("plain", 90, 90)), HasSubstr("no PTX for sm_90a"));
+}
+
+TEST_F(Archives, SayWithoutPtxWhetherThereAreVariables) {
+  constexpr auto no_ptx = "-gencode arch=compute_90,code=sm_90";
+  const Lookup clean = compile(no_ptx, R"(#include <cstdio>
+    #include <cuda/std/utility>
+    __constant__ int c;
+    extern "C" __global__ void k() { printf("%d", c); })")
+                           .find("k", 90, 90);
+  EXPECT_THAT(target_of(clean), HasSubstr("no PTX"));
+  EXPECT_FALSE(clean.may_have_variables);
+
+  constexpr auto with_flag = R"(__device__ bool v; extern "C" __global__ void k() { v = true; })";
+  EXPECT_TRUE(compile(no_ptx, with_flag).find("k", 90, 90).may_have_variables);
+  EXPECT_TRUE(compile(text(no_ptx, " -rdc=true"), with_flag).find("k", 90, 90).may_have_variables);
+}
+
+TEST_F(Archives, RefuseOptionsThatMayChangeResults) {
+  Archive unfused = compile("-arch=sm_90 -Xptxas --fmad=false");
+  EXPECT_EQ(unfused.find("plain", 90, 90).refusal, "");
+  EXPECT_THAT(unfused.find("fusable", 90, 90).refusal, HasSubstr("fmad=false"));
+  EXPECT_THAT(compile("-arch=sm_90 --fmad=false").find("fusable", 90, 90).refusal,
+              HasSubstr("fmad=false"));
+
+  const Lookup debug = compile("-arch=sm_90 -G").find("plain", 90, 90);
+  EXPECT_EQ(target_of(debug), "sm_90");
+  EXPECT_THAT(debug.refusal, HasSubstr("debug build"));
+}
+
+TEST(PtxasOptions, AreHarmlessOnlyIfKnownToBe) {
+  EXPECT_EQ(first_risky_option("-v -O3 --maxrregcount 40  --warn-on-spills ", true), "");
+  EXPECT_EQ(first_risky_option("-O1", false), "");
+  EXPECT_EQ(first_risky_option("-O1", true), "-O1");
+  EXPECT_EQ(first_risky_option("-v -dlcm cg", false), "-dlcm=cg");
+}
+
+TEST_F(Archives, ShareANameOnlyBetweenKernelsThatAreTheSame) {
+  constexpr auto both = R"(
+    static __device__ int v;
+    static __global__ void same(int* p) { if (*p) p[*p] = 0; }
+    static __global__ void stateful() { ++v; }
+    static __global__ void differs(int* p) { *p = VALUE; }
+    void LAUNCH() { same<<<1, 1>>>(0); stateful<<<1, 1>>>(); differs<<<1, 1>>>(0); })";
+  Archive archive =
+      link("-arch=sm_90", text("#define VALUE 1\n#define LAUNCH a\n", both),
+           text("#define VALUE 2\n#define LAUNCH b\n__global__ void first() {}", both));
+  EXPECT_EQ(target_of(archive.find("_Z4samePi", 90, 90)), "sm_90");
+  EXPECT_FALSE(archive.container_of("_Z4samePi").empty());
+  EXPECT_EQ(target_of(archive.find("_Z5firstv", 90, 90)), "sm_90");
+  for (const char* kernel : {"_Z8statefulv", "_Z7differsPi"}) {
+    EXPECT_THAT(target_of(archive.find(kernel, 90, 90)), HasSubstr("several kernels"));
+    EXPECT_TRUE(archive.container_of(kernel).empty());
+  }
+}
+
+constexpr std::string_view launcher =
+    R"(extern "C" __global__ void fusable(float*); void launch() { fusable<<<1, 1>>>(0); })";
+
+TEST_F(Archives, FindRelocatableCodeAndItsLinkedImage) {
+  Archive archive = link("-arch=sm_90 -rdc=true", kernels, launcher);
+  const Lookup lookup = archive.find("fusable", 90, 90);
+  EXPECT_EQ(target_of(lookup), "sm_90");
+  EXPECT_EQ(lookup.refusal, "");
+  EXPECT_TRUE(census(lookup.cubin, "fusable"));
+  EXPECT_FALSE(archive.container_of("fusable").empty());
+}
+
+TEST_F(Archives, DistrustPtxAfterLinkTimeOptimization) {
+  Archive archive = link("-arch=sm_90 -rdc=true -dlto", kernels, launcher);
+  EXPECT_THAT(target_of(archive.find("fusable", 90, 90)), HasSubstr("-dlto"));
+}
+
+TEST_F(Archives, SurviveDamagedFiles) {
+  compile("-arch=sm_90");
+  const std::string good = read("1.o");
+  const std::size_t fatbin = good.find("\x50\xed\x55\xba");
+  std::mt19937 random(1);
+  int missing = 0;
+  for (int round = 0; round < 3000; ++round) {
+    std::string bad = round % 10 == 0 ? good.substr(0, 1 + random() % good.size()) : good;
+    for (int i = 0; i < 4; ++i) {
+      const std::size_t at = round % 3 == 0 ? fatbin + random() % 128 : random();
+      bad[at % bad.size()] = static_cast<char>(random());
+    }
+    write("bad.o", bad);
+    Archive archive = Archive::from_file(path("bad.o"));
+    const Lookup lookup = archive.find("fusable", 90, 90);
+    ASSERT_NE(lookup.ptx == nullptr, lookup.missing.empty());
+    ASSERT_LE(archive.container_of("fusable").size(), bad.size());
+    census(lookup.cubin, "fusable");
+    missing += lookup.ptx ? 0 : 1;
+  }
+  EXPECT_GT(missing, 300);
+}
+
+TEST(Archive, OfAFileWithoutDeviceCodeAssumesTheWorst) {
+  for (const char* path : {"", "/", __FILE__}) {
+    const Lookup lookup = Archive::from_file(path).find("k", 90, 90);
+    EXPECT_THAT(target_of(lookup), HasSubstr("not found"));
+    EXPECT_TRUE(lookup.may_have_variables);
+  }
+}
+
+}  // namespace
+}  // namespace corun::fatbin

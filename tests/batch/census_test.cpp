@@ -1,0 +1,79 @@
+#include "batch/fatbin/census.hpp"
+
+#include <gtest/gtest.h>
+
+#include "batch/ptx/rewrite.hpp"
+#include "batch/toolkit.hpp"
+#include "support/text.hpp"
+
+namespace corun::fatbin {
+namespace {
+
+using Census = testing::WithToolkit;
+using Counts = ArithmeticCensus::Counts;
+
+std::optional<ArithmeticCensus> census_of(const std::string& cubin, std::string_view kernel) {
+  return census(std::as_bytes(std::span(cubin)), kernel);
+}
+
+/// One fused multiply-add, two multiplies, three adds, and one pair that ptxas may fuse.
+std::string arithmetic(std::string_view type, std::string_view bits) {
+  std::string result = text("{ .reg ", bits, " v<4>;");
+  for (const char* name : {"v0", "v1", "v2"}) {
+    result += text("ld.volatile.global", bits, ' ', name, ", [%rd1];");
+  }
+  for (const auto& [opcode, operands] : {std::pair{"fma.rn", "v0, v0, v1, v2"},
+                                         {"mul.rn", "v0, v0, v1"},
+                                         {"mul.rn", "v0, v0, v2"},
+                                         {"add.rn", "v0, v0, v1"},
+                                         {"sub.rn", "v0, v0, v2"},
+                                         {"add.rn", "v0, v0, v1"},
+                                         {"mul", "v3, v0, v1"},
+                                         {"add", "v0, v3, v2"}}) {
+    result += text(opcode, type, ' ', operands, ';');
+  }
+  return result + text("st.volatile.global", bits, " [%rd1], v0; }\n");
+}
+
+const std::string all_types =
+    testing::module_with(text("ld.param.u64 %rd1, [p];", arithmetic(".f16x2", ".b32"),
+                              arithmetic(".f32", ".b32"), arithmetic(".f64", ".b64")));
+
+TEST_F(Census, TellsFusedFromUnfusedOnEveryArchitecture) {
+  std::vector<int> architectures{75, 80, 86, 87, 89, 90};
+  if (toolkit_version() >= 1300)
+    architectures.insert(architectures.end(), {88, 100, 103, 110, 120, 121});
+  constexpr Counts fused{.fused = 2, .multiplies = 2, .adds = 3};
+  constexpr Counts apart{.fused = 1, .multiplies = 3, .adds = 4};
+  for (const int architecture : architectures) {
+    const std::string option = text("-arch=sm_", architecture);
+    EXPECT_EQ(census_of(assemble(all_types, option), "k"), (ArithmeticCensus{fused, fused, fused}))
+        << option;
+    EXPECT_EQ(census_of(assemble(all_types, option + " --fmad=false"), "k"),
+              (ArithmeticCensus{apart, apart, apart}))
+        << option;
+  }
+}
+
+TEST_F(Census, IsUnchangedByTheRewrite) {
+  const ptx::Module module(to_ptx(fixture("accepted.cu")));
+  const std::string original = assemble(module.text());
+  for (const char* kernel : {"two_uses", "halves"}) {
+    const auto before = census_of(original, kernel);
+    ASSERT_TRUE(before.has_value());
+    EXPECT_NE(before, ArithmeticCensus{});
+    EXPECT_EQ(before, census_of(assemble(rewrite(module, kernel, {})), ptx::batched_name(kernel)));
+  }
+}
+
+TEST_F(Census, KnowsWhatItDoesNotKnow) {
+  std::string cubin = assemble(all_types);
+  EXPECT_FALSE(census_of(cubin, "other"));
+  EXPECT_FALSE(census_of(cubin.substr(0, cubin.size() / 2), "k"));
+  EXPECT_FALSE(census_of("", "k"));
+  cubin[48] = cubin[49] = 60;  // The architecture, in either version of the header.
+  EXPECT_FALSE(census_of(cubin, "k"));
+}
+
+}  // namespace
+}  // namespace corun::fatbin

@@ -1,0 +1,134 @@
+#include "batch/ptx/rewrite.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+#include <stdexcept>
+
+#include "batch/ptx/inspect.hpp"
+#include "batch/toolkit.hpp"
+#include "support/text.hpp"
+
+namespace corun::ptx {
+namespace {
+
+using ::testing::HasSubstr;
+using testing::module_with;
+using ::testing::Not;
+
+RewriteOptions options_for(const Inspection& inspection, bool runs) {
+  RewriteOptions options{.runs = runs};
+  for (const Variable& variable : inspection.variables) {
+    options.addresses[variable.name] = 0x7f00'0000'1000;
+  }
+  return options;
+}
+
+const std::string busy_module = module_with(
+    R"(.local .b64 l; ld.param.u64 %rd1, [p]; mov.u64 %rd2, p; mov.u32 %r1, %ctaid.y; // note
+       ld.const.u32 %r2, [c+4]; cvta.const.u64 %rd3, c; mov.u16 %h1, %nctaid.z;
+       .loc 1 2 3
+       mul.f32 %f1, %f2, %f3; @!%p1 bra done; { .param .b32 a; st.param.b32 [a], %r1; call f, (a); }
+       done: @%p2 ret; red.global.add.u32 [g+-4], 1;)",
+    R"(.const .b32 c[2] = {1, 2}; .global .b32 g, unused; .func f(.param .b32 a) { ret; }
+       .entry other() { ret; })");
+
+TEST(Rewrite, BindsVariablesToTheOriginalsStorage) {
+  const std::string result =
+      rewrite(Module(busy_module), "k", {.addresses = {{"c", 0x1000}, {"g", 0x2000}}});
+  EXPECT_THAT(result, HasSubstr("0x1004; ld.global.nc.u32 %r2"));
+  EXPECT_THAT(result, HasSubstr("0x1000; cvta.global.u64 %rd3"));
+  EXPECT_THAT(result, HasSubstr("0x1ffc; red.global.add.u32"));
+  for (const char* gone : {".const", "unused", "other"}) EXPECT_THAT(result, Not(HasSubstr(gone)));
+}
+
+TEST(Rewrite, NeedsAnAddressForEveryVariable) {
+  EXPECT_THROW(rewrite(Module(busy_module), "k", {.addresses = {{"c", 0x1000}}}),
+               std::invalid_argument);
+}
+
+TEST(Rewrite, TurnsAReturnIntoTheNextBlockOfTheRun) {
+  const Module module(module_with("@%p1 ret; @%p2 exit;"));
+  EXPECT_THAT(rewrite(module, "k", {.runs = true}),
+              HasSubstr("@%p1 bra $corun_next;\n  @%p2 bra $corun_next;"));
+}
+
+TEST(Rewrite, KeepsTheLowerCapOnRegisters) {
+  const Module module(
+      ".version 8.4 .target sm_75 .address_size 64 .entry k() .maxnreg 40 { ret; }");
+  EXPECT_THAT(rewrite(module, "k", {}), HasSubstr(".maxnreg 40"));
+  EXPECT_THAT(rewrite(module, "k", {.max_registers = 64}), HasSubstr(".maxnreg 40"));
+  EXPECT_THAT(rewrite(module, "k", {.max_registers = 32}), HasSubstr(".maxnreg 32"));
+}
+
+TEST(Rewrite, KeepsTheKernelsNameRecognizable) {
+  EXPECT_EQ(batched_name("blur"), "batched_blur");
+  EXPECT_EQ(batched_name("_Z4blurPf"), "_Z4blurB7batchedPf");
+  EXPECT_EQ(batched_name("_ZN2cv4blurEPf"), "batched__ZN2cv4blurEPf");
+}
+
+TEST(Rewrite, RefusesOrRewritesDamagedText) {
+  std::mt19937 random(1);
+  int rewritten = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    std::string text = busy_module;
+    const std::size_t at = random() % text.size();
+    const std::string piece = text.substr(random() % text.size(), random() % 12);
+    text.replace(at, round % 16 == 0 ? text.size() : random() % 12, piece);
+
+    const Module module(text);
+    const Inspection inspection = inspect(module, "k");
+    if (!inspection.refusal.empty()) continue;
+    EXPECT_NO_THROW(rewrite(module, "k", options_for(inspection, inspection.no_runs.empty())))
+        << text;
+    ++rewritten;
+  }
+  EXPECT_GT(rewritten, 100);
+}
+
+TEST(Rewrite, SurvivesDeepNesting) {
+  const Module module(module_with(std::string(100'000, '{') + std::string(100'000, '}')));
+  EXPECT_THAT(inspect(module, "k").refusal, HasSubstr("nest too deeply"));
+}
+
+class RewrittenCode : public testing::WithToolkit {
+ protected:
+  void expect_all_to_assemble(std::string_view architecture, std::string_view options) {
+    const Module module(to_ptx(fixture("accepted.cu"), text(architecture, ' ', options)));
+    const auto kernels = testing::kernels_in(module);
+    ASSERT_GT(kernels.size(), 20);
+    for (const std::string& kernel : kernels) {
+      SCOPED_TRACE(kernel);
+      const Inspection inspection = inspect(module, kernel);
+      ASSERT_EQ(inspection.refusal, "");
+      for (const bool runs : {false, true}) {
+        if (runs && !inspection.no_runs.empty()) continue;
+        const std::string result = rewrite(module, kernel, options_for(inspection, runs));
+        // The look-up's own read must be the only one left.
+        EXPECT_EQ(result.find("%ctaid"), result.rfind("%ctaid"));
+        EXPECT_THAT(result, Not(HasSubstr("%nctaid")));
+        EXPECT_THAT(assemble(result, architecture), HasSubstr(batched_name(kernel)));
+      }
+    }
+  }
+};
+
+TEST_F(RewrittenCode, AssemblesForHopper) { expect_all_to_assemble("-arch=sm_90", ""); }
+
+TEST_F(RewrittenCode, AssemblesForTuringWithLineInformationAndFastMath) {
+  expect_all_to_assemble("-arch=sm_75", "-lineinfo --use_fast_math");
+}
+
+TEST_F(RewrittenCode, AssemblesForBlackwell) {
+  if (toolkit_version() < 1208) GTEST_SKIP() << "needs CUDA 12.8";
+  expect_all_to_assemble("-arch=sm_120", "");
+}
+
+TEST_F(RewrittenCode, AssemblesWithACapOnRegistersBesideLaunchBounds) {
+  const Module module(
+      to_ptx("extern \"C\" __global__ void __launch_bounds__(512, 2) k(int* p) { *p = 1; }"));
+  EXPECT_NO_THROW(assemble(rewrite(module, "k", {.runs = true, .max_registers = 32})));
+}
+
+}  // namespace
+}  // namespace corun::ptx

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batch/ptx/module.hpp"
+
+namespace corun::testing {
+
+/// A fixture that runs nvcc and ptxas in a folder of its own, and skips where they are missing.
+/// File names are relative to that folder. A tool that fails throws with its output.
+class WithToolkit : public ::testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  /// 1208 for CUDA 12.8.
+  static int toolkit_version();
+  static std::string fixture(std::string_view name);
+
+  std::string path(std::string_view name) const { return folder_ / name; }
+  std::string read(std::string_view name) const;
+  void write(std::string_view name, std::string_view contents) const;
+
+  void nvcc(std::string_view arguments) const;
+  std::string to_ptx(std::string_view source, std::string_view options = "-arch=sm_90") const;
+  std::string assemble(std::string_view ptx, std::string_view options = "-arch=sm_90") const;
+
+ private:
+  void run(std::string_view tool, std::string_view arguments) const;
+
+  std::filesystem::path folder_;
+};
+
+/// A module whose kernel `k(.u64 p)` has this body, with %r, %rd, %f, %fd, %h and %p registers.
+std::string module_with(std::string_view body, std::string_view declarations = "");
+
+std::vector<std::string> kernels_in(const ptx::Module& module);
+
+}  // namespace corun::testing
