@@ -53,9 +53,12 @@ void print_heading(const Conditions& conditions) {
   fmt::print(
       "Median microseconds; each ratio is native / corun. Kernels were ready in {:.0f} ms.\n",
       conditions.set_up_us / 1000);
-  if (conditions.quick) fmt::print("A quick run: too few repetitions to quote.\n");
+  if (conditions.quick)
+    fmt::print("A quick run, not to be quoted: few repetitions{}.\n",
+               device.is_gpu ? "" : ", and the larger workloads cut short");
   fmt::print("\n");
-  print_line("", fmt::format("{:-^56}  ", " submit and run "), fmt::format("{:-^50}", " replay "));
+  print_line("", fmt::format("{:-^52}      ", " submit and run "),
+             fmt::format("{:-^52}", " replay "));
   const std::string names =
       fmt::format(comparison_columns, "native", "corun", "ratio", "best native");
   print_line("workload", names, names);

@@ -61,7 +61,9 @@ Effort effort_for(const Device& device, bool quick) {
 
 Result run_workload(std::string_view name, const Device& device, Backend& backend, bool quick) {
   if (name == million) return run_long_loop(device, backend, quick ? 50'000 : 1'000'000);
-  const Workload workload = find_recipe(name)->make();
+  Workload workload = find_recipe(name)->make();
+  // A CPU takes a second over one run of the largest.
+  if (quick && !device.info().is_gpu) workload.cut_at(6'000'000);
   const std::unique_ptr<Rig> rig = backend.load(workload);
   Variants variants = rig->native_variants();
   add_corun_variants(variants, device, *rig);

@@ -82,7 +82,7 @@ constexpr Recipe all_recipes[] = {
      }},
     {"images-skewed", "blur one image of 4096x4096 and 50 small ones",
      [] {
-       return images({{1, 4096, 4096}, {50, small.min_side, small.max_side}});
+       return images({{50, small.min_side, small.max_side}, {1, 4096, 4096}});
      }},
     {"images-stages", "images-small through three kernels, submitted image by image",
      [] {
@@ -99,6 +99,15 @@ constexpr Recipe all_recipes[] = {
 }  // namespace
 
 std::span<const Recipe> recipes() { return all_recipes; }
+
+void Workload::cut_at(std::size_t words) {
+  std::size_t kept = 0;
+  for (std::size_t written = 0; kept < jobs.size() && written < words; ++kept) {
+    for (const Launch& launch : jobs[kept]) written += arrays[launch.dst].words;
+  }
+  jobs.resize(kept);
+  arrays.resize(jobs.back().back().dst + 1);
+}
 
 std::vector<Launch> Workload::shuffled(unsigned seed) const {
   std::vector<std::uint32_t> order(jobs.size());

@@ -50,10 +50,13 @@ struct Array {
 };
 
 struct Workload {
-  std::vector<Array> arrays;
+  std::vector<Array> arrays;  ///< Job by job, each ending with its last output.
   std::vector<std::vector<Launch>> jobs;
   /// Whether the arrays are slices of one corun buffer, not an allocation each.
   bool sliced = false;
+
+  /// Drops the jobs that follow once `words` of output have been reached.
+  void cut_at(std::size_t words);
 
   /// Every launch, job by job, with the jobs in the order that `seed` picks.
   [[nodiscard]] std::vector<Launch> shuffled(unsigned seed) const;

@@ -114,6 +114,13 @@ TEST_F(BenchMethod, RefusesAReferenceThatLeavesOutputUnwritten) {
   EXPECT_THROW(run(), std::runtime_error);
 }
 
+TEST(BenchWorkloads, CuttingKeepsWholeJobsAndOnlyTheirArrays) {
+  Workload workload = make("images-stages");
+  workload.cut_at(1);
+  EXPECT_EQ(workload.jobs.size(), 1U);
+  EXPECT_EQ(workload.arrays.size(), 4U);
+}
+
 TEST(BenchWorkloads, ShufflingKeepsAJobsStagesTogetherAndInOrder) {
   const std::vector<Launch> launches = make("images-stages").shuffled(3);
   ASSERT_EQ(launches.size(), 3000U);
