@@ -160,7 +160,7 @@ TEST_F(Archives, FindRelocatableCodeAndItsLinkedImage) {
 }
 
 TEST_F(Archives, DistrustPtxAfterLinkTimeOptimization) {
-  Archive archive = link("-arch=sm_90 -rdc=true -dlto", kernels, launcher);
+  Archive archive = compile("-arch=sm_90 -rdc=true -dlto");
   EXPECT_THAT(target_of(archive.find("fusable", 90, 90)), HasSubstr("-dlto"));
 }
 

@@ -66,6 +66,18 @@ TEST_F(Census, IsUnchangedByTheRewrite) {
   }
 }
 
+TEST_F(Census, ShowsAFusionThatTheRewriteLoses) {
+  if (toolkit_version() != 1300) GTEST_SKIP() << "depends on the choices of CUDA 13.0's ptxas";
+  const ptx::Module module(to_ptx(R"(
+    extern "C" __global__ void k(float* p, float a, float b, int n) {
+      const float t = a * b;
+      p[threadIdx.x] -= t;
+      if (threadIdx.x < n) p[threadIdx.x + n] -= t;
+    })"));
+  EXPECT_EQ(census_of(assemble(module.text()), "k").value().f32.fused, 2);
+  EXPECT_EQ(census_of(assemble(rewrite(module, "k", {})), "batched_k").value().f32.fused, 0);
+}
+
 TEST_F(Census, KnowsWhatItDoesNotKnow) {
   std::string cubin = assemble(all_types);
   EXPECT_FALSE(census_of(cubin, "other"));

@@ -5,6 +5,7 @@
 #include "batch/ptx/inspect.hpp"
 #include "batch/ptx/rewrite.hpp"
 #include "batch/toolkit.hpp"
+#include "support/text.hpp"
 
 namespace corun::ptx {
 namespace {
@@ -18,17 +19,17 @@ struct Case {
   const char* declarations = "";
 };
 
-void expect_refused(const std::string& text, std::string_view reason, bool opaque = false) {
-  SCOPED_TRACE(text);
-  const Module module(text);
+void expect_refused(const std::string& source, std::string_view reason, bool opaque = false) {
+  SCOPED_TRACE(source);
+  const Module module(source);
   const Inspection inspection = inspect(module, "k");
   EXPECT_THAT(inspection.refusal, HasSubstr(std::string(reason)));
   EXPECT_EQ(inspection.opaque, opaque);
   EXPECT_THROW(rewrite(module, "k", {}), std::invalid_argument);
 }
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  return text.replace(text.find(from), from.size(), to);
+std::string replaced(std::string source, std::string_view from, std::string_view to) {
+  return source.replace(source.find(from), from.size(), to);
 }
 
 TEST(Refusal, NamesWhatBatchingWouldChange) {
@@ -100,6 +101,17 @@ TEST(Refusal, CallsAKernelOpaqueWhenItsReachIsUnknown) {
   }
   expect_refused(replaced(module_with(""), " k(", " other("), "no kernel of that name", true);
   expect_refused("", "cannot be read", true);
+}
+
+TEST(Refusal, CoversChangesOfFusionThatCountingCannotShow) {
+  const auto sum_of = [](std::string_view between, std::string_view second_term) {
+    return module_with(text("mul.f32 %f1, %f2, %f3;", between, second_term,
+                            " %f4, %f5, %f6; neg.f32 %f7, %f1; add.f32 %f8, %f7, %f4; skip:"));
+  };
+  expect_refused(sum_of("@%p1 bra skip;", "mul.f32"), "adds two products");
+  expect_refused(sum_of("loop:", "mul.f32"), "adds two products");
+  EXPECT_EQ(inspect(Module(sum_of("", "mul.f32")), "k").refusal, "");
+  EXPECT_EQ(inspect(Module(sum_of("@%p1 bra skip;", "mul.rn.f32")), "k").refusal, "");
 }
 
 TEST(Refusal, IgnoresWhatOnlyOtherKernelsUse) {

@@ -1,6 +1,9 @@
 #include "batch/ptx/fusion.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "batch/ptx/flow.hpp"
 #include "batch/ptx/words.hpp"
@@ -48,18 +51,68 @@ bool hands_on(const Statement& statement) {
          (statement.opcode == "st" && (statement.has(".param") || statement.has(".local")));
 }
 
+/// The loose products among the statements that `counts`, and their copies.
+Flow loose_products(const Body& body, const std::function<bool(const Statement&)>& counts) {
+  Flow products(body);
+  for (const Statement& statement : body.statements) {
+    if (is_loose_product(statement) && counts(statement)) products.mark(statement.operands[0]);
+  }
+  products.spread(
+      [&](const Statement& statement) { return is_transparent(statement) && counts(statement); });
+  return products;
+}
+
+/// Names that always hold a product. One that depends on a choice has to be rounded first.
+Flow certain_products(const Body& body) {
+  std::vector<int> assignments(body.name_count);
+  for (const Statement& statement : body.statements) {
+    if (!statement.has_result()) continue;
+    for (const Name& name : statement.operands[0].names) ++assignments[name.id];
+  }
+  return loose_products(body, [&](const Statement& statement) {
+    return statement.has_result() && !one_of(statement.opcode, {"selp", "slct"}) &&
+           std::ranges::all_of(statement.operands[0].names,
+                               [&](const Name& name) { return assignments[name.id] == 1; });
+  });
+}
+
+/// Those of `values` that appear in more than one basic block.
+Flow crossing_branches(const Body& body, const Flow& values) {
+  Flow result(body);
+  std::vector<std::size_t> home(body.name_count, SIZE_MAX);
+  std::size_t block = 0;
+  for (const Statement& statement : body.statements) {
+    const bool guarded = !statement.guard.text.empty();
+    if (guarded || statement.kind == Statement::Kind::label) ++block;
+    for (const Operand& operand : statement.operands) {
+      for (const Name& name : operand.names) {
+        if (home[name.id] == SIZE_MAX) home[name.id] = block;
+        if (home[name.id] != block && values.reaches(name)) result.mark(name);
+      }
+    }
+    if (guarded) ++block;
+  }
+  return result;
+}
+
 }  // namespace
+
+bool has_unverifiable_fusion(const Body& body) {
+  const Flow products = certain_products(body);
+  Flow crossing = crossing_branches(body, products);
+  crossing.spread(is_transparent);
+  return std::ranges::any_of(body.statements, [&](const Statement& statement) {
+    return is_loose_sum(statement) && crossing.reaches_source(statement) &&
+           std::ranges::all_of(statement.sources(),
+                               [&](const Operand& term) { return products.reaches(term); });
+  });
+}
 
 bool is_fusable(const Kernel& kernel) {
   bool any_sum = false;
   bool handed_on = false;
   for (const Body& body : kernel.bodies) {
-    Flow products(body);
-    for (const Statement& statement : body.statements) {
-      if (is_loose_product(statement)) products.mark(statement.operands[0]);
-    }
-    products.spread(is_transparent);
-
+    const Flow products = loose_products(body, [](const Statement&) { return true; });
     for (const Statement& statement : body.statements) {
       if (is_loose_sum(statement) && products.reaches_source(statement)) return true;
       any_sum |= is_loose_sum(statement);

@@ -8,4 +8,10 @@ namespace corun::ptx {
 /// round such a pair once or twice, and decides by the code around it.
 bool is_fusable(const Kernel& kernel);
 
+/// Batching can sway that decision, above all for a product that crosses a branch, so the machine
+/// code of a fusable kernel must be compared with the original's. Counting instructions does that,
+/// except in `a * b + c * d`, where fusing either product gives the same counts. This finds such
+/// sums of which a product crosses a branch.
+bool has_unverifiable_fusion(const Body& body);
+
 }  // namespace corun::ptx

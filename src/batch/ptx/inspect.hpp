@@ -27,10 +27,12 @@ struct Parameter {
 /// Reasons are clauses about the kernel, such as "it uses thread block clusters".
 struct Inspection {
   std::vector<Variable> variables;
-  bool opaque = false;   ///< It may reach variables that are not listed. Implies a refusal.
-  std::string refusal;   ///< Why it cannot be batched; empty if it can.
-  std::string no_runs;   ///< Why one real block may not walk a run of blocks; empty if it may.
-  bool fusable = false;  ///< It holds a multiply that ptxas may or may not fuse into an add.
+  bool opaque = false;  ///< It may reach variables that are not listed. Implies a refusal.
+  std::string refusal;  ///< Why it cannot be batched; empty if it can.
+  std::string no_runs;  ///< Why one real block may not walk a run of blocks; empty if it may.
+  /// It holds a multiply that ptxas may or may not fuse into an add. Batching can change that, so
+  /// such a kernel may be batched only if fatbin::census finds both forms equal.
+  bool fusable = false;
   std::vector<Parameter> parameters;
 };
 

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "batch/ptx/flow.hpp"
+#include "batch/ptx/fusion.hpp"
 #include "batch/ptx/job_table.hpp"
 #include "batch/ptx/place.hpp"
 #include "batch/ptx/words.hpp"
@@ -173,6 +174,11 @@ void check(const Kernel& kernel) {
       }
     }
     check_addresses_stay_wide(body);
+    if (has_unverifiable_fusion(body)) {
+      refuse(
+          "it adds two products, one of them from across a branch, and a batch might fuse the "
+          "other into the sum; write that sum with fma");
+    }
   }
   check_parameters(kernel.entry().function);
   check_spaces_stay_hidden(kernel);
