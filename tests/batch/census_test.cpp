@@ -78,6 +78,17 @@ TEST_F(Census, ShowsAFusionThatTheRewriteLoses) {
   EXPECT_EQ(census_of(assemble(rewrite(module, "k", {})), "batched_k").value().f32.fused, 0);
 }
 
+TEST_F(Census, CountsCalleesWhereverTheyAreKept) {
+  const std::string divides = testing::module_with(
+      "ld.param.u64 %rd1, [p]; ld.v2.f32 {%f1, %f2}, [%rd1]; div.rn.f32 %f3, %f1, %f2;"
+      "st.f32 [%rd1], %f3;");
+  for (const char* option : {"-arch=sm_75", "-arch=sm_90"}) {
+    const auto whole = census_of(assemble(divides, option), "k");
+    ASSERT_TRUE(whole.has_value());
+    EXPECT_EQ(whole, census_of(assemble(divides, text(option, " --compile-only")), "k")) << option;
+  }
+}
+
 TEST_F(Census, KnowsWhatItDoesNotKnow) {
   std::string cubin = assemble(all_types);
   EXPECT_FALSE(census_of(cubin, "other"));

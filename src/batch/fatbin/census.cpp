@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "batch/fatbin/elf.hpp"
 
@@ -88,17 +89,32 @@ std::size_t* counter_for(const Instruction& instruction, ArithmeticCensus& censu
   }
 }
 
+/// ptxas alone appends what a kernel calls to its section; a linker leaves each in its own.
+std::vector<std::string> code_sections(const Elf& elf, std::string_view kernel) {
+  std::vector<std::string> result{".text." + std::string(kernel)};
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    for (const Elf::Symbol& symbol : elf.references_of(result[i])) {
+      if (symbol.section.starts_with(".text.") && std::ranges::count(result, symbol.section) == 0) {
+        result.emplace_back(symbol.section);
+      }
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 std::optional<ArithmeticCensus> census(std::span<const std::byte> cubin, std::string_view kernel) {
   const Elf elf(cubin);
   if (std::ranges::count(known_architectures, elf.cuda_architecture()) == 0) return std::nullopt;
-  const Bytes code = elf.section(".text." + std::string(kernel));
-  if (code.empty() || code.size() % sizeof(Instruction) != 0) return std::nullopt;
 
   ArithmeticCensus result;
-  for (std::size_t at = 0; at < code.size(); at += sizeof(Instruction)) {
-    if (std::size_t* counter = counter_for(read<Instruction>(code, at), result)) ++*counter;
+  for (const std::string& section : code_sections(elf, kernel)) {
+    const Bytes code = elf.section(section);
+    if (code.empty() || code.size() % sizeof(Instruction) != 0) return std::nullopt;
+    for (std::size_t at = 0; at < code.size(); at += sizeof(Instruction)) {
+      if (std::size_t* counter = counter_for(read<Instruction>(code, at), result)) ++*counter;
+    }
   }
   return result;
 }

@@ -7,7 +7,7 @@
 
 namespace corun::fatbin {
 
-/// How many floating-point multiplies and adds a kernel's machine code holds, fused and apart.
+/// How many floating-point multiplies and adds a kernel and its callees hold, fused and apart.
 /// Two builds of one kernel whose counts differ may round differently.
 struct ArithmeticCensus {
   struct Counts {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
+#include <utility>
 
 namespace corun::fatbin {
 namespace {
@@ -72,20 +74,35 @@ Bytes Elf::section(std::string_view name) const {
   return found == sections_.end() ? Bytes{} : found->contents;
 }
 
+Elf::Symbol Elf::symbol(Bytes table, Bytes names, std::uint64_t index) const {
+  const auto entry = read<SymbolEntry>(table, index * sizeof(SymbolEntry));
+  const int type = entry.info & 0xf;
+  return {.name = string_at(names, entry.name),
+          .section = entry.section < sections_.size() ? sections_[entry.section].name : "",
+          .size = entry.size,
+          .is_data = type == object_symbol || type == cuda_object_symbol,
+          .is_kernel =
+              type == function_symbol && (entry.other & cuda_entry) != 0 && entry.section != 0};
+}
+
 std::vector<Elf::Symbol> Elf::symbols() const {
   const Bytes table = section(".symtab");
   const Bytes names = section(".strtab");
+  std::vector<Symbol> result(table.size() / sizeof(SymbolEntry));
+  for (std::size_t i = 0; i < result.size(); ++i) result[i] = symbol(table, names, i);
+  return result;
+}
+
+std::vector<Elf::Symbol> Elf::references_of(std::string_view name) const {
+  constexpr std::size_t symbol_field = 12;
+  const Bytes table = section(".symtab");
+  const Bytes names = section(".strtab");
   std::vector<Symbol> result;
-  for (std::size_t at = 0; at + sizeof(SymbolEntry) <= table.size(); at += sizeof(SymbolEntry)) {
-    const auto entry = read<SymbolEntry>(table, at);
-    const int type = entry.info & 0xf;
-    result.push_back(
-        {.name = string_at(names, entry.name),
-         .section = entry.section < sections_.size() ? sections_[entry.section].name : "",
-         .size = entry.size,
-         .is_data = type == object_symbol || type == cuda_object_symbol,
-         .is_kernel =
-             type == function_symbol && (entry.other & cuda_entry) != 0 && entry.section != 0});
+  for (const auto& [prefix, entry_size] : {std::pair{".rel", 16}, {".rela", 24}}) {
+    const Bytes relocations = section(prefix + std::string(name));
+    for (std::size_t at = 0; at < relocations.size(); at += entry_size) {
+      result.push_back(symbol(table, names, read<std::uint32_t>(relocations, at + symbol_field)));
+    }
   }
   return result;
 }

@@ -24,6 +24,8 @@ class Elf {
 
   Bytes section(std::string_view name) const;
   std::vector<Symbol> symbols() const;
+  /// The symbols that a section's relocations name.
+  std::vector<Symbol> references_of(std::string_view name) const;
 
   /// 90 for sm_90; 0 if this is not a cubin.
   int cuda_architecture() const;
@@ -33,6 +35,8 @@ class Elf {
     std::string_view name;
     Bytes contents;
   };
+
+  Symbol symbol(Bytes table, Bytes names, std::uint64_t index) const;
 
   Bytes file_;
   std::vector<Section> sections_;

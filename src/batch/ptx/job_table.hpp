@@ -15,6 +15,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 
 namespace corun::ptx {
@@ -69,9 +70,21 @@ constexpr T divide_up(T value, T divisor) {
 
 inline std::uint32_t blocks_of(const Job& job) { return job.grid[0] * job.grid[1] * job.grid[2]; }
 
-inline std::uint32_t runs_of(const Job& job, std::uint32_t run_length) {
-  return (blocks_of(job) - 1) / run_length + 1;
-}
+/// Counts a job's runs with a multiply, which is exact below 2^31 blocks and cheaper than dividing.
+class RunCounter {
+ public:
+  explicit RunCounter(std::uint32_t run_length)
+      : shift_(31 + std::bit_width(run_length - 1)),
+        factor_(divide_up<std::uint64_t>(std::uint64_t{1} << shift_, run_length)) {}
+
+  std::uint32_t operator()(const Job& job) const {
+    return static_cast<std::uint32_t>((blocks_of(job) - 1) * factor_ >> shift_) + 1;
+  }
+
+ private:
+  std::uint64_t shift_;
+  std::uint64_t factor_;
+};
 
 inline std::uint32_t granules_of(std::uint32_t runs, std::uint32_t shift) {
   return ((runs - 1) >> shift) + 1;
@@ -95,9 +108,10 @@ inline void copy_arguments(std::byte* to, const std::byte* from, std::size_t byt
 /// `run_length` is 1 for a kernel rewritten without runs. The jobs hold under 2^31 blocks in all.
 inline TableLayout lay_out(std::span<const Job> jobs, std::size_t argument_bytes,
                            std::uint32_t run_length) {
+  const detail::RunCounter runs_of(run_length);
   const auto granules_at = [&](std::uint32_t shift) {
     std::uint64_t sum = 0;
-    for (const Job& job : jobs) sum += detail::granules_of(detail::runs_of(job, run_length), shift);
+    for (const Job& job : jobs) sum += detail::granules_of(runs_of(job), shift);
     return sum;
   };
   const auto aligned = [](std::size_t bytes) {
@@ -123,17 +137,18 @@ inline TableLayout lay_out(std::span<const Job> jobs, std::size_t argument_bytes
 }
 
 /// Writes within `layout.bytes` of `destination` and never reads it. The table holds no address of
-/// itself, so it can be copied to any place aligned to `argument_alignment`.
+/// itself, so it can be copied anywhere. Every place must be aligned to `argument_alignment`.
 inline void write_table(const TableLayout& layout, std::span<const Job> jobs,
                         std::byte* destination) {
   const TableLayout table = layout;  // A copy that stores of bytes cannot alias.
+  const detail::RunCounter runs_of(table.run_length);
   std::byte* arguments = destination + table.first_arguments;
   IndexEntry entry{.previous_job = UINT32_MAX, .starts = 0};
   std::uint32_t granule = 0;
   std::uint32_t number = 0;
 
-  for (const Job job : jobs) {
-    const std::uint32_t runs = detail::runs_of(job, table.run_length);
+  for (const Job& job : jobs) {
+    const std::uint32_t runs = runs_of(job);
     // Nine blocks in runs of at most eight are five and four, not eight and one.
     const JobHeader header{.run_length = detail::divide_up(detail::blocks_of(job), runs),
                            .reciprocal_y = UINT32_MAX / job.grid[1],
@@ -141,7 +156,7 @@ inline void write_table(const TableLayout& layout, std::span<const Job> jobs,
                            .grid_x = job.grid[0],
                            .reciprocal_x = UINT32_MAX / job.grid[0],
                            .grid_yz = job.grid[1] | job.grid[2] << 16};
-    std::memcpy(arguments - sizeof header, &header, sizeof header);
+    std::construct_at(reinterpret_cast<JobHeader*>(arguments) - 1, header);
     detail::copy_arguments(arguments, job.arguments, table.argument_bytes);
     arguments += table.stride;
 
