@@ -33,7 +33,7 @@ template <class... Parameters>
 struct Native<void(Parameters...)> {
   // Always inlined, so that another library's copy cannot stand in for it.
   __attribute__((always_inline)) static NativeKernel of(void (*kernel)(Parameters...)) {
-    return {reinterpret_cast<const void*>(kernel), resolve_kernel};
+    return {reinterpret_cast<const void*>(kernel), resolve_kernel, sizeof...(Parameters)};
   }
 };
 

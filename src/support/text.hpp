@@ -10,10 +10,10 @@ namespace corun {
 /// Joins anything that can be streamed. For messages and reports, not for hot paths.
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  (out << ... << parts);
-  return out.str();
+  std::ostringstream stream;
+  stream.imbue(std::locale::classic());
+  (stream << ... << parts);
+  return stream.str();
 }
 
 /// "1 launch", "2 launches".

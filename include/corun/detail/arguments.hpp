@@ -92,6 +92,7 @@ struct As {
 struct NativeKernel {
   const void* host_address;
   Resolver resolve;
+  std::size_t parameters;
 };
 
 /// cuda.hpp specialises this for kernels.

@@ -1,0 +1,14 @@
+if(NOT CORUN_HAVE_CUDA)
+  corun_add_part(corun_cuda SOURCES absent.cpp USES corun_runtime)
+  return()
+endif()
+
+corun_add_part(corun_cuda
+  SOURCES backend.cpp batch.cpp batched.cpp context.cpp driver.cpp executable.cpp executor.cpp
+    finder.cpp function.cpp graph_builder.cpp kernel.cpp memory.cpp nvrtc.cpp staging.cpp
+    streams.cpp
+  USES corun_runtime corun_fatbin corun_ptx ${CMAKE_DL_LIBS})
+target_include_directories(corun_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+list(GET CUDAToolkit_INCLUDE_DIRS 0 headers)
+set_source_files_properties(nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
+  "CORUN_CUDA_LIBRARY_DIR=\"${CUDAToolkit_LIBRARY_DIR}\";CORUN_CUDA_INCLUDE_DIR=\"${headers}\"")

@@ -1,0 +1,102 @@
+#include "backends/cuda/backend.hpp"
+
+#include <utility>
+
+#include "backends/cuda/executor.hpp"
+#include "backends/cuda/finder.hpp"
+#include "backends/cuda/memory.hpp"
+#include "backends/cuda/nvrtc.hpp"
+
+namespace corun::cuda {
+namespace {
+
+// The device runs up to 128 kernels at once. The two times are below any that we have measured.
+constexpr model::Concurrency concurrency{
+    .lanes = 32, .max_lanes = 128, .graphs = true, .launch_us = 2, .node_us = 0.12};
+
+class Backend final : public detail::Backend {
+ public:
+  explicit Backend(std::shared_ptr<Context> context)
+      : context_{std::move(context)},
+        traits_{.api = detail::Api::cuda,
+                .lane = "stream",
+                .domain = context_->handle(),
+                .has_pointers = true,
+                .shares_allocations = true,
+                .concurrency = concurrency},
+        finder_{context_} {}
+
+  [[nodiscard]] const DeviceInfo& info() const override { return context_->info(); }
+  [[nodiscard]] const Traits& traits() const override { return traits_; }
+
+  std::shared_ptr<detail::Allocation> allocate(std::size_t bytes) override {
+    return cuda::allocate(context_, bytes);
+  }
+
+  detail::Endpoint locate(const detail::Span& span) override {
+    return cuda::locate(*context_, span);
+  }
+
+  std::shared_ptr<detail::KernelState> compile(std::string_view source, std::string_view name,
+                                               std::string_view options) override {
+    return cuda::compile(context_, source, name, options);
+  }
+
+  std::shared_ptr<detail::KernelState> find(const detail::NativeKernel& kernel) override {
+    return finder_.find(kernel);
+  }
+
+  std::unique_ptr<detail::Executor> make_executor() override {
+    const Context::Current current{*context_};
+    return std::make_unique<Executor>(context_);
+  }
+
+ private:
+  std::shared_ptr<Context> context_;
+  Traits traits_;
+  Finder finder_;
+};
+
+CUdevice device_at(const Driver& driver, std::size_t index) {
+  CUdevice device = 0;
+  driver.check(driver.cuDeviceGet(&device, static_cast<int>(index)), "find the device");
+  return device;
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() {
+  const Driver driver;
+  int count = 0;
+  driver.check(driver.cuDeviceGetCount(&count), "count the devices");
+  if (count == 0) fail(Error::Code::no_device, "the CUDA driver sees no device");
+  std::vector<DeviceInfo> devices(count);
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    devices[i] = describe_device(driver, device_at(driver, i));
+  }
+  return devices;
+}
+
+std::unique_ptr<detail::Backend> open_device(std::size_t index) {
+  const auto driver = std::make_shared<const Driver>();
+  const CUdevice device = device_at(*driver, index);
+  CUcontext handle = nullptr;
+  driver->check(driver->cuDevicePrimaryCtxRetain(&handle, device), text("open cuda:", index));
+  Shared<CUcontext> retained{
+      handle, [driver, device](CUcontext) { driver->cuDevicePrimaryCtxRelease(device); }};
+  return std::make_unique<Backend>(std::make_shared<Context>(driver, device, std::move(retained)));
+}
+
+std::unique_ptr<detail::Backend> borrow_context(CUcontext handle) {
+  if (handle == nullptr) reject("cannot borrow a null CUDA context");
+  const auto driver = std::make_shared<const Driver>();
+  CUdevice device = 0;
+  driver->check(driver->cuCtxPushCurrent(handle), "borrow the context");
+  const CUresult status = driver->cuCtxGetDevice(&device);
+  driver->cuCtxPopCurrent(&handle);
+  driver->check(status, "borrow the context");
+  Shared<CUcontext> borrowed{handle, [](CUcontext) {}};
+  return std::make_unique<Backend>(std::make_shared<Context>(driver, device, std::move(borrowed)));
+}
+
+}  // namespace corun::cuda

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include <corun/detail/native.hpp>
+
+#include "runtime/backend.hpp"
+
+namespace corun::cuda {
+
+/// Never empty: with no device it throws, and says why.
+std::vector<DeviceInfo> list_devices();
+
+std::unique_ptr<detail::Backend> open_device(std::size_t index);
+std::unique_ptr<detail::Backend> borrow_context(CUctx_st* handle);
+
+}  // namespace corun::cuda

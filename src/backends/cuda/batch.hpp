@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "backends/cuda/command.hpp"
+#include "backends/cuda/kernel.hpp"
+#include "batch/ptx/job_table.hpp"
+#include "runtime/work.hpp"
+
+namespace corun::cuda {
+
+/// Many launches as one: their job table, and the launch that reads it.
+class Batch {
+ public:
+  struct Request {
+    const detail::Work& work;
+    std::span<const std::uint32_t> tasks;
+    bool runs;
+    bool replayed;
+  };
+
+  /// Nothing if there is no memory for the table. `jobs` is scratch space.
+  static std::optional<Batch> make(Context& context, const Request& request,
+                                   std::vector<ptx::Job>& jobs);
+
+  /// The copy that must precede the launch; nothing if the kernel reads the table in place.
+  [[nodiscard]] std::optional<Transfer> upload() const;
+
+  /// It points into this batch.
+  [[nodiscard]] Launch launch() const;
+
+ private:
+  detail::Pool::Block on_host_;
+  detail::Pool::Block on_device_;
+  std::size_t bytes_ = 0;
+  ptx::LaunchArguments arguments_{};
+  Launch launch_{};
+};
+
+inline const Kernel& kernel_of(const detail::Work& work, const plan::Task& task) {
+  return static_cast<const Kernel&>(*work.launchers[task.family].kernel);
+}
+
+}  // namespace corun::cuda

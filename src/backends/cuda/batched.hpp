@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "backends/cuda/function.hpp"
+#include "batch/fatbin/archive.hpp"
+#include "batch/ptx/inspect.hpp"
+
+namespace corun::cuda {
+
+/// What is known of a kernel's code.
+struct Source {
+  std::string entry;  ///< Its mangled name.
+  fatbin::Lookup lookup;
+  ptx::Inspection inspection;
+  std::map<std::string, std::uint64_t> addresses;  ///< Of the variables that it reaches.
+};
+
+/// A kernel's batched form, or why there is none.
+struct Batched {
+  std::string refusal;
+  Function function;
+  bool runs = false;
+};
+
+/// Rewrites and compiles a kernel that has PTX and no refusal. Slow: call it off the user's thread.
+Batched compile_batched(Context& context, const Source& source, const Function& original);
+
+}  // namespace corun::cuda

@@ -1,0 +1,52 @@
+// What the device is asked to do, in the form that both a stream and a graph can take.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "backends/cuda/driver.hpp"
+
+namespace corun::cuda {
+
+struct Launch {
+  std::string_view name;
+  CUfunction function;
+  std::array<std::uint32_t, 3> grid;
+  std::array<std::uint32_t, 3> block;
+  std::uint32_t shared_bytes;
+  bool cooperative;
+  const void* arguments;  ///< Packed.
+  std::size_t argument_bytes;
+
+  /// The driver's way to take packed arguments. It points into this launch.
+  [[nodiscard]] std::array<void*, 5> extra() const {
+    if (argument_bytes == 0) return {CU_LAUNCH_PARAM_END};
+    // NOLINTBEGIN(cppcoreguidelines-pro-type-const-cast, performance-no-int-to-ptr): only read
+    return {CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<void*>(arguments),
+            CU_LAUNCH_PARAM_BUFFER_SIZE, const_cast<std::size_t*>(&argument_bytes),
+            CU_LAUNCH_PARAM_END};
+    // NOLINTEND(cppcoreguidelines-pro-type-const-cast, performance-no-int-to-ptr)
+  }
+};
+
+/// Between any two kinds of memory that the device can reach by itself.
+struct Transfer {
+  CUdeviceptr to;
+  CUdeviceptr from;
+  std::size_t bytes;
+};
+
+/// Sets `count` units of 1 or 4 bytes, `pitch` bytes apart.
+struct Set {
+  CUdeviceptr to;
+  std::uint32_t value;
+  unsigned unit_bytes;
+  std::size_t count;
+  std::size_t pitch;
+
+  [[nodiscard]] bool contiguous() const { return pitch == unit_bytes; }
+};
+
+}  // namespace corun::cuda

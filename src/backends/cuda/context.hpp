@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+
+#include <corun/device.hpp>
+
+#include "backends/cuda/driver.hpp"
+#include "model/occupancy.hpp"
+#include "runtime/background.hpp"
+#include "runtime/pool.hpp"
+#include "support/stock.hpp"
+
+namespace corun::cuda {
+
+using Stream = Stock<CUstream>::Loan;
+using Event = Stock<CUevent>::Loan;
+
+template <class Handle>
+using Shared = std::shared_ptr<std::remove_pointer_t<Handle>>;
+
+struct Limits {
+  int architecture;  ///< 90 for compute capability 9.0.
+  model::Room room;
+  std::array<std::size_t, 3> block_sides;
+  std::array<std::size_t, 3> grid_sides;
+  std::size_t shared_bytes_per_block;  ///< For a kernel that opts in.
+};
+
+DeviceInfo describe_device(const Driver& driver, CUdevice device);
+
+/// A CUDA context and its pools. Whatever holds a driver handle also holds this.
+class Context : public std::enable_shared_from_this<Context> {
+ public:
+  /// Makes the context current on this thread for a scope, and leaves the caller's as it was.
+  class Current {
+   public:
+    explicit Current(const Context& context);
+    Current(const Current&) = delete;
+    Current& operator=(const Current&) = delete;
+    ~Current();
+
+   private:
+    const Driver* pushed_with_ = nullptr;
+  };
+
+  /// `handle` is the device's primary context, retained, or one that is only borrowed.
+  Context(std::shared_ptr<const Driver> driver, CUdevice device, Shared<CUcontext> handle);
+
+  [[nodiscard]] const Driver& driver() const { return *driver_; }
+  [[nodiscard]] CUcontext handle() const { return handle_.get(); }
+  [[nodiscard]] const DeviceInfo& info() const { return info_; }
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+
+  detail::CompilerSeats& compiler_seats() { return compiler_seats_; }
+
+  // The context must be current for all of these.
+
+  /// Each is null when memory is full. The device can read and write pinned memory in place.
+  detail::Pool::Block device_memory(std::size_t bytes) { return device_pool_.take(bytes); }
+  detail::Pool::Block pinned_memory(std::size_t bytes) { return pinned_pool_.take(bytes); }
+
+  /// Keeps its order with the legacy default stream, as one from cudaStreamCreate does.
+  Stream main_stream() { return main_streams_.take(); }
+  Stream side_stream() { return side_streams_.take(); }
+  Event event(bool timed = false) { return (timed ? timed_events_ : events_).take(); }
+
+  Shared<CUmodule> load_module(const void* image);
+
+  /// Gives a handle to an owner that calls `destroy` with the context alive and current.
+  template <class Handle>
+  Shared<Handle> own(Handle handle, CUresult (*destroy)(Handle)) {
+    return {handle, [self = shared_from_this(), destroy](Handle owned) {
+              const Current current{*self};
+              destroy(owned);
+            }};
+  }
+
+ private:
+  template <class Handle>
+  Stock<Handle> stock(CUresult (*create)(Handle*, unsigned), CUresult (*destroy)(Handle),
+                      unsigned flags, const char* action);
+  void* allocated(CUresult status, void* memory) const;
+
+  std::shared_ptr<const Driver> driver_;
+  Shared<CUcontext> handle_;
+  DeviceInfo info_;
+  Limits limits_;
+  detail::CompilerSeats compiler_seats_{detail::compiler_seats};
+  detail::Pool device_pool_;
+  detail::Pool pinned_pool_;
+  Stock<CUstream> main_streams_;
+  Stock<CUstream> side_streams_;
+  Stock<CUevent> events_;
+  Stock<CUevent> timed_events_;
+};
+
+}  // namespace corun::cuda

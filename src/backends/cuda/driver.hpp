@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <string_view>
+
+#include "support/shared_library.hpp"
+
+namespace corun::cuda {
+
+/// The CUDA driver's functions. Constructing one loads and initialises the driver.
+struct Driver {
+  Driver();
+
+  /// Throws a corun::Error that says what could not be done: check(status, "create a stream").
+  void check(CUresult status, std::string_view action) const {
+    if (status != CUDA_SUCCESS) raise(status, action);
+  }
+  [[noreturn]] void raise(CUresult status, std::string_view action) const;
+
+  SharedLibrary library{"the CUDA driver", {"libcuda.so.1"}, Error::Code::no_device};
+
+  CORUN_IMPORT(cuInit);
+  CORUN_IMPORT(cuDriverGetVersion);
+  CORUN_IMPORT(cuGetErrorName);
+  CORUN_IMPORT(cuGetErrorString);
+
+  CORUN_IMPORT(cuDeviceGet);
+  CORUN_IMPORT(cuDeviceGetAttribute);
+  CORUN_IMPORT(cuDeviceGetCount);
+  CORUN_IMPORT(cuDeviceGetName);
+  CORUN_IMPORT(cuDeviceTotalMem);
+  CORUN_IMPORT(cuDevicePrimaryCtxRelease);
+  CORUN_IMPORT(cuDevicePrimaryCtxRetain);
+  CORUN_IMPORT(cuCtxGetCurrent);
+  CORUN_IMPORT(cuCtxGetDevice);
+  CORUN_IMPORT(cuCtxPopCurrent);
+  CORUN_IMPORT(cuCtxPushCurrent);
+
+  CORUN_IMPORT(cuMemAlloc);
+  CORUN_IMPORT(cuMemFree);
+  CORUN_IMPORT(cuMemFreeHost);
+  CORUN_IMPORT(cuMemGetInfo);
+  CORUN_IMPORT(cuMemHostAlloc);
+  CORUN_IMPORT(cuMemcpyAsync);
+  CORUN_IMPORT(cuMemsetD8Async);
+  CORUN_IMPORT(cuMemsetD32Async);
+  CORUN_IMPORT(cuMemsetD2D8Async);
+  CORUN_IMPORT(cuMemsetD2D32Async);
+  CORUN_IMPORT(cuPointerGetAttributes);
+
+  CORUN_IMPORT(cuStreamCreate);
+  CORUN_IMPORT(cuStreamDestroy);
+  CORUN_IMPORT(cuStreamIsCapturing);
+  CORUN_IMPORT(cuStreamSynchronize);
+  CORUN_IMPORT(cuStreamWaitEvent);
+  CORUN_IMPORT(cuEventCreate);
+  CORUN_IMPORT(cuEventDestroy);
+  CORUN_IMPORT(cuEventElapsedTime);
+  CORUN_IMPORT(cuEventQuery);
+  CORUN_IMPORT(cuEventRecord);
+  CORUN_IMPORT(cuEventSynchronize);
+
+  CORUN_IMPORT(cuLinkAddData);
+  CORUN_IMPORT(cuLinkComplete);
+  CORUN_IMPORT(cuLinkCreate);
+  CORUN_IMPORT(cuLinkDestroy);
+  CORUN_IMPORT(cuModuleGetFunction);
+  CORUN_IMPORT(cuModuleGetGlobal);
+  CORUN_IMPORT(cuModuleLoadData);
+  CORUN_IMPORT(cuModuleUnload);
+  CORUN_IMPORT(cuFuncGetAttribute);
+  CORUN_IMPORT(cuFuncGetModule);
+  CORUN_IMPORT(cuFuncGetName);
+  CORUN_IMPORT(cuFuncGetParamInfo);
+  CORUN_IMPORT(cuFuncSetAttribute);
+  CORUN_IMPORT(cuLaunchHostFunc);
+  CORUN_IMPORT(cuLaunchKernelEx);
+
+  CORUN_IMPORT(cuGraphAddKernelNode);
+  CORUN_IMPORT(cuGraphAddMemcpyNode);
+  CORUN_IMPORT(cuGraphAddMemsetNode);
+  CORUN_IMPORT(cuGraphCreate);
+  CORUN_IMPORT(cuGraphDestroy);
+  CORUN_IMPORT(cuGraphExecDestroy);
+  CORUN_IMPORT(cuGraphExecUpdate);
+  CORUN_IMPORT(cuGraphInstantiate);
+  CORUN_IMPORT(cuGraphKernelNodeSetAttribute);
+  CORUN_IMPORT(cuGraphLaunch);
+};
+
+inline CUdeviceptr device_pointer(const void* address) {
+  return reinterpret_cast<CUdeviceptr>(address);
+}
+
+inline void* plain_pointer(CUdeviceptr address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace corun::cuda

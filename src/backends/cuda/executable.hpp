@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "backends/cuda/batch.hpp"
+#include "backends/cuda/executor.hpp"
+#include "runtime/backend.hpp"
+
+namespace corun::cuda {
+
+/// Turns a schedule's steps into commands, for streams or for a graph.
+class Executable final : public detail::Executable {
+ public:
+  Executable(Executor& executor, const detail::Work& work, const plan::Schedule& schedule);
+
+  /// Does now what every run would repeat. Without it, each batch's table is written only when its
+  /// turn comes, so that the device starts on the earlier steps meanwhile.
+  void prepare_replay(Executable* previous);
+
+  std::uint64_t run() override;
+
+ private:
+  struct HostCall {
+    const detail::Work* work;
+    const detail::Call* call;
+  };
+
+  template <class Lanes>
+  void enqueue_all(Lanes& lanes);
+  template <class Lanes>
+  void enqueue(Lanes& lanes, const plan::Step& step);
+  template <class Lanes>
+  void enqueue(Lanes& lanes, std::uint32_t lane, const plan::Task& task);
+  void add_batch(const plan::Step& step);
+  void call(std::uint32_t lane, std::size_t index);
+  void build_graph(Shared<CUgraphExec> previous);
+
+  std::shared_ptr<Context> context_;
+  Executor& executor_;
+  const detail::Work& work_;
+  const plan::Schedule& schedule_;
+  bool replayed_ = false;
+  std::vector<std::optional<Batch>> batches_;  ///< One for each step that is a batch.
+  std::size_t next_batch_ = 0;
+  std::size_t uploaded_ = 0;  ///< How many of `batches_` have their table on the device.
+  std::vector<HostCall> host_calls_;
+  Shared<CUgraphExec> graph_;
+  std::uint64_t launches_ = 0;
+};
+
+}  // namespace corun::cuda

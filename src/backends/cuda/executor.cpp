@@ -1,0 +1,104 @@
+#include "backends/cuda/executor.hpp"
+
+#include <utility>
+
+#include "backends/cuda/executable.hpp"
+
+namespace corun::cuda {
+namespace {
+
+class Marker final : public detail::Marker {
+ public:
+  Marker(std::shared_ptr<Context> context, bool timed)
+      : context_{std::move(context)}, event_{context_->event(timed)} {}
+
+  [[nodiscard]] CUevent event() const { return event_.get(); }
+
+  [[nodiscard]] bool reached() const override {
+    const Context::Current current{*context_};
+    const CUresult status = driver().cuEventQuery(event());
+    if (status != CUDA_ERROR_NOT_READY) driver().check(status, "ask for the state of the work");
+    return status == CUDA_SUCCESS;
+  }
+
+  void wait() const override {
+    const Context::Current current{*context_};
+    driver().check(driver().cuEventSynchronize(event()), "wait for the work");
+  }
+
+  [[nodiscard]] double microseconds_since(const detail::Marker& earlier) const override {
+    const Context::Current current{*context_};
+    float milliseconds = 0;
+    driver().check(driver().cuEventElapsedTime(
+                       &milliseconds, static_cast<const Marker&>(earlier).event(), event()),
+                   "time the work");
+    return 1000.0 * milliseconds;
+  }
+
+ private:
+  [[nodiscard]] const Driver& driver() const { return context_->driver(); }
+
+  std::shared_ptr<Context> context_;
+  Event event_;
+};
+
+}  // namespace
+
+Executor::Executor(std::shared_ptr<Context> context)
+    : context_{std::move(context)}, streams_{*context_}, staging_{*context_, streams_} {}
+
+std::unique_ptr<detail::Executable> Executor::build_once(const detail::Work& work,
+                                                         const plan::Schedule& schedule) {
+  return std::make_unique<Executable>(*this, work, schedule);
+}
+
+std::unique_ptr<detail::Executable> Executor::build(const detail::Work& work,
+                                                    const plan::Schedule& schedule,
+                                                    detail::Executable* previous) {
+  auto executable = std::make_unique<Executable>(*this, work, schedule);
+  executable->prepare_replay(static_cast<Executable*>(previous));
+  return executable;
+}
+
+std::shared_ptr<detail::Marker> Executor::mark(bool timed) {
+  const Context::Current current{*context_};
+  auto marker = std::make_shared<Marker>(context_, timed);
+  streams_.record(marker->event(), streams_[0]);
+  return marker;
+}
+
+void Executor::synchronize() {
+  const Context::Current current{*context_};
+  const Driver& driver = context_->driver();
+  driver.check(driver.cuStreamSynchronize(streams_[0]), "wait for the work");
+}
+
+bool Executor::follow(const detail::Marker& marker) {
+  const auto* own = dynamic_cast<const Marker*>(&marker);
+  if (own != nullptr) follow_event(own->event());
+  return own != nullptr;
+}
+
+void Executor::follow_event(void* event) {
+  const Context::Current current{*context_};
+  streams_.wait(streams_[0], static_cast<CUevent>(event));
+}
+
+void Executor::follow_stream(void* stream) {
+  const Context::Current current{*context_};
+  const Driver& driver = context_->driver();
+  CUstreamCaptureStatus capture{};
+  driver.check(driver.cuStreamIsCapturing(static_cast<CUstream>(stream), &capture),
+               "use the stream");
+  if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    reject("corun's work cannot be captured into a graph; record a Plan instead");
+  }
+  streams_.order(static_cast<CUstream>(stream), streams_[0]);
+}
+
+void Executor::lead_stream(void* stream, const detail::Marker& marker) {
+  const Context::Current current{*context_};
+  streams_.wait(static_cast<CUstream>(stream), static_cast<const Marker&>(marker).event());
+}
+
+}  // namespace corun::cuda

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backends/cuda/staging.hpp"
+#include "backends/cuda/streams.hpp"
+#include "batch/ptx/job_table.hpp"
+#include "runtime/backend.hpp"
+
+namespace corun::cuda {
+
+class Executor final : public detail::Executor {
+ public:
+  /// The context must be current.
+  explicit Executor(std::shared_ptr<Context> context);
+
+  std::unique_ptr<detail::Executable> build_once(const detail::Work& work,
+                                                 const plan::Schedule& schedule) override;
+  std::unique_ptr<detail::Executable> build(const detail::Work& work,
+                                            const plan::Schedule& schedule,
+                                            detail::Executable* previous) override;
+
+  std::shared_ptr<detail::Marker> mark(bool timed) override;
+  void synchronize() override;
+  bool follow(const detail::Marker& marker) override;
+  void follow_event(void* event) override;
+  void follow_stream(void* stream) override;
+  void lead_stream(void* stream, const detail::Marker& marker) override;
+
+ private:
+  friend class Executable;
+
+  std::shared_ptr<Context> context_;
+  Streams streams_;
+  Staging staging_;
+  std::vector<ptx::Job> jobs_;
+};
+
+}  // namespace corun::cuda

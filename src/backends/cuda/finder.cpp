@@ -1,0 +1,77 @@
+#include "backends/cuda/finder.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+namespace corun::cuda {
+namespace {
+
+struct Origin {
+  std::string path;
+  std::string symbol;  ///< Empty unless the address is exported under a name.
+};
+
+Origin origin_of(const void* address) {
+  Dl_info info{};
+  void* extra = nullptr;
+  if (dladdr1(address, &info, &extra, RTLD_DL_LINKMAP) == 0) return {};
+  const char* path = static_cast<const link_map*>(extra)->l_name;
+  return {*path == '\0' ? "/proc/self/exe" : path,
+          info.dli_saddr == address && info.dli_sname != nullptr ? info.dli_sname : ""};
+}
+
+}  // namespace
+
+std::shared_ptr<Kernel> Finder::find(const detail::NativeKernel& native) {
+  const std::scoped_lock lock{mutex_};
+  auto found = kernels_.find(native.host_address);
+  if (found == kernels_.end()) found = kernels_.emplace(native.host_address, load(native)).first;
+  return found->second;
+}
+
+fatbin::Archive& Finder::archive(const std::string& path) {
+  auto found = archives_.find(path);
+  if (found == archives_.end())
+    found = archives_.emplace(path, fatbin::Archive::from_file(path)).first;
+  return found->second;
+}
+
+std::shared_ptr<Kernel> Finder::load(const detail::NativeKernel& native) {
+  const Context::Current current{*context_};
+  const Driver& driver = context_->driver();
+  const Origin origin = origin_of(native.host_address);
+  fatbin::Archive& code = archive(origin.path);
+
+  Function function;
+  void* handle = nullptr;
+  const int status = native.resolve(native.host_address, &handle);
+  if (status == 0) {
+    function = {*context_, static_cast<CUfunction>(handle), nullptr};
+  } else if (const auto container = code.container_of(origin.symbol); !container.empty()) {
+    // A library with its own static CUDA runtime. A kernel's host stub has the kernel's name.
+    function =
+        find_function(*context_, context_->load_module(container.data()), origin.symbol.c_str());
+  } else {
+    reject("cannot launch ", origin.symbol.empty() ? "a function" : readable_name(origin.symbol),
+           " of ", origin.path, ": it is no __global__ function, or none that is built for sm_",
+           context_->limits().architecture, " (CUDA runtime error ", status, ")");
+  }
+
+  const char* entry = nullptr;
+  driver.check(driver.cuFuncGetName(&entry, function.handle), "read a kernel's name");
+  fatbin::Lookup lookup =
+      code.find(entry, function.attribute(*context_, CU_FUNC_ATTRIBUTE_PTX_VERSION),
+                function.attribute(*context_, CU_FUNC_ATTRIBUTE_BINARY_VERSION));
+  auto kernel = std::make_shared<Kernel>(context_, std::move(function), entry, std::move(lookup),
+                                         native.parameters);
+
+  // A module that is loaded a second time has its own copies of the variables.
+  if (status != 0 && (kernel->hidden().unknown || !kernel->hidden().accesses.empty())) {
+    reject("cannot launch ", kernel->name(), ": it may use __device__ or __constant__ variables, ",
+           "which only the CUDA runtime inside ", origin.path, " can find; link both sides with ",
+           "-cudart shared, or call launch from within that library");
+  }
+  return kernel;
+}
+
+}  // namespace corun::cuda

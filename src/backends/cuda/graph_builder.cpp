@@ -1,0 +1,75 @@
+#include "backends/cuda/graph_builder.hpp"
+
+namespace corun::cuda {
+
+GraphBuilder::GraphBuilder(Context& context) : context_{context}, driver_{context.driver()} {
+  CUgraph graph = nullptr;
+  driver_.check(driver_.cuGraphCreate(&graph, 0), "create a graph");
+  graph_ = context.own(graph, driver_.cuGraphDestroy);
+}
+
+void GraphBuilder::signal(std::uint32_t step, std::uint32_t lane) {
+  node_of_step_.resize(step + 1);
+  node_of_step_[step] = tails_[lane].front();
+}
+
+void GraphBuilder::await(std::uint32_t step, std::uint32_t lane) {
+  tails_[lane].push_back(node_of_step_[step]);
+}
+
+template <class AddNode, class... Parameters>
+CUgraphNode GraphBuilder::add_node(std::uint32_t lane, AddNode create,
+                                   const Parameters&... parameters) {
+  std::vector<CUgraphNode>& tail = tails_[lane];
+  CUgraphNode node = nullptr;
+  driver_.check(create(&node, graph_.get(), tail.data(), tail.size(), parameters...),
+                "add a node to a graph");
+  tail.assign(1, node);
+  return node;
+}
+
+void GraphBuilder::add(std::uint32_t lane, const Launch& launch) {
+  auto extra = launch.extra();
+  const CUDA_KERNEL_NODE_PARAMS parameters{
+      launch.function, launch.grid[0],  launch.grid[1],      launch.grid[2], launch.block[0],
+      launch.block[1], launch.block[2], launch.shared_bytes, nullptr,        extra.data()};
+  CUgraphNode node = add_node(lane, driver_.cuGraphAddKernelNode, &parameters);
+  if (!launch.cooperative) return;
+  const CUkernelNodeAttrValue on{.cooperative = 1};
+  driver_.check(driver_.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &on),
+                "add a cooperative launch to a graph");
+}
+
+void GraphBuilder::add(std::uint32_t lane, const Transfer& transfer) {
+  const CUDA_MEMCPY3D copy{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = transfer.from,
+                           .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .dstDevice = transfer.to,
+                           .WidthInBytes = transfer.bytes,
+                           .Height = 1,
+                           .Depth = 1};
+  add_node(lane, driver_.cuGraphAddMemcpyNode, &copy, context_.handle());
+}
+
+void GraphBuilder::add(std::uint32_t lane, const Set& set) {
+  const CUDA_MEMSET_NODE_PARAMS parameters{.dst = set.to,
+                                           .pitch = set.contiguous() ? 0 : set.pitch,
+                                           .value = set.value,
+                                           .elementSize = set.unit_bytes,
+                                           .width = set.contiguous() ? set.count : 1,
+                                           .height = set.contiguous() ? 1 : set.count};
+  add_node(lane, driver_.cuGraphAddMemsetNode, &parameters, context_.handle());
+}
+
+Shared<CUgraphExec> GraphBuilder::instantiate(Shared<CUgraphExec> previous) {
+  CUgraphExecUpdateResultInfo outcome{};
+  if (previous &&
+      driver_.cuGraphExecUpdate(previous.get(), graph_.get(), &outcome) == CUDA_SUCCESS) {
+    return previous;
+  }
+  CUgraphExec instance = nullptr;
+  driver_.check(driver_.cuGraphInstantiate(&instance, graph_.get(), 0), "instantiate a graph");
+  return context_.own(instance, driver_.cuGraphExecDestroy);
+}
+
+}  // namespace corun::cuda

@@ -1,0 +1,219 @@
+#include "backends/cuda/kernel.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "backends/cuda/memory.hpp"
+#include "runtime/geometry.hpp"
+
+namespace corun::cuda {
+namespace {
+
+using detail::Argument;
+using Counts = detail::Geometry::Counts;
+
+/// The largest block of up to 256 threads that divides `items` exactly.
+Dim any_block(const Dim& items, const detail::BlockLimits& limits) {
+  std::size_t room = std::min<std::size_t>(256, limits.threads);
+  const auto side = [&](std::size_t size, std::size_t most) {
+    std::size_t divisor = std::min(room, most);
+    while (size % divisor != 0) --divisor;
+    room /= divisor;
+    return divisor;
+  };
+  return {side(items.x, limits.sides[0]), side(items.y, limits.sides[1]),
+          side(items.z, limits.sides[2])};
+}
+
+std::uint32_t narrow(std::size_t checked) { return static_cast<std::uint32_t>(checked); }
+
+}  // namespace
+
+std::string readable_name(const std::string& entry) {
+  const std::unique_ptr<char, void (*)(void*)> demangled{
+      abi::__cxa_demangle(entry.c_str(), nullptr, nullptr, nullptr), std::free};
+  if (!demangled || !entry.starts_with("_Z")) return entry;
+
+  std::string name = demangled.get();
+  if (name.starts_with("void ")) name.erase(0, 5);
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous)) {
+    name.erase(at, anonymous.size());
+  }
+  // Drop the parameters: the last parenthesis, with those inside it.
+  int depth = 0;
+  for (std::size_t at = name.size(); name.ends_with(')') && at-- > 0;) {
+    depth += static_cast<int>(name[at] == ')') - static_cast<int>(name[at] == '(');
+    if (depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
+
+Kernel::Kernel(std::shared_ptr<Context> context, Function function, std::string entry,
+               fatbin::Lookup lookup, std::size_t parameter_count)
+    : KernelState{context->handle(), readable_name(entry)},
+      context_{std::move(context)},
+      function_{std::move(function)},
+      source_{std::move(entry), std::move(lookup)},
+      batched_{context_->compiler_seats(),
+               [this] { return cuda::compile_batched(*context_, source_, function_); }} {
+  if (source_.lookup.ptx) {
+    source_.inspection = ptx::inspect(*source_.lookup.ptx, source_.entry);
+    refusal_ = source_.inspection.refusal;
+    if (refusal_.empty()) refusal_ = source_.lookup.refusal;
+    bind_variables();
+  } else {
+    refusal_ = source_.lookup.missing;
+    set_hidden(
+        {{{detail::symbols_token, 1, graph::Mode::read}}, source_.lookup.may_have_variables});
+  }
+  if (hidden().unknown) refusal_ += "; as its variables cannot be listed, each launch is a barrier";
+  read_parameters(std::max(parameter_count, source_.inspection.parameters.size()));
+}
+
+// The driver knows the layout of the code that really runs.
+void Kernel::read_parameters(std::size_t count) {
+  const Driver& driver = context_->driver();
+  std::vector<ptx::Parameter> parameters(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    auto& [offset, size] = parameters[i];
+    driver.check(driver.cuFuncGetParamInfo(function_.handle, i, &offset, &size),
+                 text("read the parameters of ", name()));
+    argument_bytes_ = offset + size;
+  }
+  if (refusal_.empty() && parameters != source_.inspection.parameters) {
+    refusal_ = "its PTX lays out the parameters otherwise than the code that runs";
+  }
+  source_.inspection.parameters = std::move(parameters);
+}
+
+void Kernel::bind_variables() {
+  Hidden state{.unknown = source_.inspection.opaque};
+  for (const auto& [variable, written] : source_.inspection.variables) {
+    CUdeviceptr address = 0;
+    std::size_t bytes = 0;
+    if (context_->driver().cuModuleGetGlobal(&address, &bytes, module(), variable.c_str()) ==
+        CUDA_SUCCESS) {
+      source_.addresses[variable] = address;
+      const auto mode = written ? graph::Mode::write : graph::Mode::read;
+      state.accesses.push_back({address, std::max<std::size_t>(bytes, 1), mode});
+    } else {
+      state.unknown = true;
+      if (refusal_.empty()) refusal_ = "the driver does not show where " + variable + " is";
+    }
+  }
+  set_hidden(std::move(state));
+}
+
+CUmodule Kernel::module() const {
+  CUmodule module = nullptr;
+  const Driver& driver = context_->driver();
+  driver.check(driver.cuFuncGetModule(&module, function_.handle), "find a kernel's module");
+  return module;
+}
+
+Kernel::Encoded Kernel::encode(const detail::Geometry& geometry,
+                               std::span<const Argument> arguments, Arena& arena) {
+  detail::check_argument_count(arguments.size(), source_.inspection.parameters.size());
+  const Limits& limits = context_->limits();
+  const detail::BlockLimits block_limits{limits.block_sides, function_.max_threads};
+  const Dim threads = geometry.counts == Counts::items_in_any_block
+                          ? any_block(geometry.extent, block_limits)
+                          : geometry.block;
+  detail::BlockShape block = detail::checked_block(threads, block_limits);
+  const Dim grid = geometry.counts == Counts::blocks
+                       ? geometry.extent
+                       : detail::whole_blocks(geometry.extent, threads);
+
+  const auto& most = limits.grid_sides;
+  if (grid.x > most[0] || grid.y > most[1] || grid.z > most[2]) {
+    reject("a grid of ", grid, " blocks is too large; the most is ",
+           Dim{most[0], most[1], most[2]});
+  }
+  if ((geometry.offset.x | geometry.offset.y | geometry.offset.z) != 0) {
+    reject("CUDA has no global offset; pass it as an argument");
+  }
+  if (geometry.shared_bytes > limits.shared_bytes_per_block - function_.static_shared_bytes) {
+    reject(geometry.shared_bytes, " bytes of dynamic shared memory are too many; the most is ",
+           limits.shared_bytes_per_block - function_.static_shared_bytes);
+  }
+  // A batch gives each block the most that any of its jobs asks for: at most twice its own.
+  block.variant = narrow(std::bit_width(geometry.shared_bytes));
+
+  const LaunchRecord record{{narrow(grid.x), narrow(grid.y), narrow(grid.z)},
+                            narrow(geometry.shared_bytes)};
+  std::byte* const to = arena.append(sizeof record + argument_bytes_);
+  std::memcpy(to, &record, sizeof record);
+  pack(arguments, to + sizeof record);
+  return {block, grid.x * grid.y * grid.z};
+}
+
+void Kernel::pack(std::span<const Argument> arguments, std::byte* to) const {
+  const ptx::Parameter* parameter = source_.inspection.parameters.data();
+  for (const Argument& argument : arguments) {
+    const auto [offset, size] = *parameter++;
+    if (argument.kind == Argument::Kind::local) {
+      reject("local() is for OpenCL; in CUDA, give the shape .shared(bytes)");
+    }
+    if (argument.size != size) {
+      reject("argument ", &argument - arguments.data() + 1, " has ",
+             counted(argument.size, "byte", "bytes"), ", but its parameter has ", size);
+    }
+    if (argument.value != nullptr) {
+      copy_small(to + offset, argument.value, size);
+    } else {
+      const std::uint64_t address =
+          argument.kind == Argument::Kind::null ? 0 : detail::flat_address(argument.uses->base);
+      std::memcpy(to + offset, &address, sizeof address);
+    }
+  }
+}
+
+void Kernel::describe(const detail::BlockShape& block, plan::Family& family) const {
+  using Batching = plan::Family::Batching;
+  const std::size_t dynamic_bytes = (std::size_t{1} << block.variant) / 2;
+  const model::Footprint footprint{narrow(block.count()), function_.registers,
+                                   function_.static_shared_bytes + dynamic_bytes};
+  family.resident_blocks =
+      std::max<std::uint64_t>(model::resident_blocks(context_->limits().room, footprint), 1);
+
+  const Batched* const compiled = batched_.get();
+  family.reason = refusal_.empty() && compiled != nullptr ? compiled->refusal : refusal_;
+  if (!family.reason.empty()) {
+    family.batching = Batching::refused;
+  } else if (compiled == nullptr) {
+    family.batching = Batching::not_compiled;
+  } else if (block.count() > compiled->function.max_threads) {
+    family.batching = Batching::refused;
+    family.reason = "in a batch it needs too many registers for a block of this size";
+  } else {
+    family.batching = Batching::ready;
+    family.runs = compiled->runs;
+    family.reason = source_.inspection.no_runs;
+  }
+}
+
+void Kernel::compile_batched(bool wait) {
+  if (refusal_.empty()) batched_.start(wait);
+}
+
+std::shared_ptr<detail::Allocation> Kernel::symbol(std::string_view variable) {
+  const Context::Current current{*context_};
+  CUdeviceptr address = 0;
+  std::size_t bytes = 0;
+  const Driver& driver = context_->driver();
+  const CUresult status =
+      driver.cuModuleGetGlobal(&address, &bytes, module(), std::string{variable}.c_str());
+  if (status == CUDA_ERROR_NOT_FOUND) {
+    reject("the source of ", name(), " has no global __device__ or __constant__ ", variable);
+  }
+  driver.check(status, "find a variable");
+  return view_memory(context_, address, bytes, function_.owner);
+}
+
+}  // namespace corun::cuda

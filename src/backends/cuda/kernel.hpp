@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/cuda/batched.hpp"
+#include "backends/cuda/context.hpp"
+#include "runtime/kernel.hpp"
+
+namespace corun::cuda {
+
+/// What `Kernel::encode` writes. The packed arguments follow it.
+struct LaunchRecord {
+  std::array<std::uint32_t, 3> grid;
+  std::uint32_t shared_bytes;
+};
+
+class Kernel final : public detail::KernelState {
+ public:
+  /// `parameter_count` is used only when there is no PTX to read the parameters from.
+  Kernel(std::shared_ptr<Context> context, Function function, std::string entry,
+         fatbin::Lookup lookup, std::size_t parameter_count);
+
+  Encoded encode(const detail::Geometry& geometry, std::span<const detail::Argument> arguments,
+                 Arena& arena) override;
+  void describe(const detail::BlockShape& block, plan::Family& family) const override;
+  void compile_batched(bool wait) override;
+  std::shared_ptr<detail::Allocation> symbol(std::string_view variable) override;
+
+  [[nodiscard]] const Function& function() const { return function_; }
+  [[nodiscard]] std::size_t argument_bytes() const { return argument_bytes_; }
+  /// Its blocks wait for one another, so they must all be on the device at once.
+  [[nodiscard]] bool cooperative() const {
+    return source_.inspection.refusal.find("cooperative") != std::string::npos;
+  }
+  /// Only for a family that `describe` called ready.
+  [[nodiscard]] const Batched& batched() const { return *batched_.get(); }
+
+ private:
+  void read_parameters(std::size_t count);
+  void bind_variables();
+  [[nodiscard]] CUmodule module() const;
+  void pack(std::span<const detail::Argument> arguments, std::byte* to) const;
+
+  std::shared_ptr<Context> context_;
+  Function function_;
+  Source source_;
+  std::string refusal_;  ///< What rules batching out before anything is compiled.
+  std::size_t argument_bytes_ = 0;
+  detail::Background<Batched> batched_;
+};
+
+/// "ns::blur<float>" for "_ZN2ns4blurIfEEvPKT_".
+std::string readable_name(const std::string& entry);
+
+}  // namespace corun::cuda

@@ -1,0 +1,95 @@
+#include "backends/cuda/memory.hpp"
+
+#include <array>
+#include <utility>
+
+namespace corun::cuda {
+namespace {
+
+class DeviceMemory final : public detail::Allocation {
+ public:
+  DeviceMemory(std::shared_ptr<Context> context, Extent extent, std::shared_ptr<void> owner)
+      : Allocation{context->handle(), extent, extent},
+        context_{std::move(context)},
+        owner_{std::move(owner)} {}
+
+  [[nodiscard]] void* address() const override { return plain_pointer(begin()); }
+
+  std::shared_ptr<void> map(std::size_t /*offset*/, std::size_t /*bytes*/) override {
+    reject(context_->info().id, " does not share memory with the host; copy instead of host_view");
+  }
+
+ private:
+  std::shared_ptr<Context> context_;
+  std::shared_ptr<void> owner_;
+};
+
+struct Pointee {
+  unsigned type = 0;  ///< A CUmemorytype; 0 for memory that the driver does not know.
+  unsigned managed = 0;
+  CUdeviceptr start = 0;
+  std::size_t size = 0;
+};
+
+Pointee inspect(const Driver& driver, CUdeviceptr address) {
+  Pointee pointee;
+  std::array which{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                   CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  std::array<void*, 4> answers{&pointee.type, &pointee.managed, &pointee.start, &pointee.size};
+  driver.check(driver.cuPointerGetAttributes(which.size(), which.data(), answers.data(), address),
+               "inspect a pointer");
+  return pointee;
+}
+
+}  // namespace
+
+std::shared_ptr<detail::Allocation> allocate(const std::shared_ptr<Context>& context,
+                                             std::size_t bytes) {
+  const Context::Current current{*context};
+  detail::Pool::Block block = context->device_memory(bytes);
+  if (!block) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    context->driver().cuMemGetInfo(&free, &total);
+    fail(Error::Code::out_of_memory, "cannot allocate ", bytes, " bytes on ", context->info().id,
+         ": out of memory (", free, " of ", total, " bytes are free)");
+  }
+  const CUdeviceptr address = device_pointer(block.get());
+  return view_memory(context, address, bytes, std::move(block));
+}
+
+std::shared_ptr<detail::Allocation> view_memory(const std::shared_ptr<Context>& context,
+                                                CUdeviceptr address, std::size_t bytes,
+                                                std::shared_ptr<void> owner) {
+  return std::make_shared<DeviceMemory>(context, detail::Allocation::Extent{address, bytes},
+                                        std::move(owner));
+}
+
+detail::Endpoint locate(const Context& context, const detail::Span& span) {
+  using Memory = detail::Endpoint::Memory;
+  const Context::Current current{context};
+  if (span.symbol != nullptr) {
+    void* address = nullptr;
+    if (const int status = span.symbol(plain_pointer(span.place.at), &address); status != 0) {
+      reject(
+          "symbol() was given no __device__ or __constant__ variable of this program (CUDA "
+          "runtime error ",
+          status, ")");
+    }
+    return {detail::place_of(address), Memory::device};
+  }
+
+  const Pointee pointee = inspect(context.driver(), span.place.at);
+  const std::size_t room = pointee.start + pointee.size - span.place.at;
+  if (pointee.type == CU_MEMORYTYPE_DEVICE || pointee.managed != 0) {
+    // Mappings can be laid end to end, so only a last byte that is in none is certainly wrong.
+    if (span.bytes > room && inspect(context.driver(), span.place.at + span.bytes - 1).type == 0) {
+      reject(span.bytes, " bytes are out of range: the device pointer has ", room, " behind it");
+    }
+    return {span.place, Memory::device};
+  }
+  const bool pinned = pointee.type == CU_MEMORYTYPE_HOST && span.bytes <= room;
+  return {span.place, pinned ? Memory::pinned : Memory::pageable};
+}
+
+}  // namespace corun::cuda

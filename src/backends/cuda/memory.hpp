@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "backends/cuda/context.hpp"
+#include "runtime/allocation.hpp"
+#include "runtime/work.hpp"
+
+namespace corun::cuda {
+
+std::shared_ptr<detail::Allocation> allocate(const std::shared_ptr<Context>& context,
+                                             std::size_t bytes);
+
+/// Memory that belongs to `owner`, such as a module's variable.
+std::shared_ptr<detail::Allocation> view_memory(const std::shared_ptr<Context>& context,
+                                                CUdeviceptr address, std::size_t bytes,
+                                                std::shared_ptr<void> owner);
+
+/// Asks the driver what kind of memory a pointer or a symbol is.
+detail::Endpoint locate(const Context& context, const detail::Span& span);
+
+}  // namespace corun::cuda

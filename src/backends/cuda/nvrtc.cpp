@@ -1,0 +1,140 @@
+#include "backends/cuda/nvrtc.hpp"
+
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iomanip>
+#include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace corun::cuda {
+namespace {
+
+struct Nvrtc {
+  std::string file = text("libnvrtc.so.", CUDA_VERSION / 1000);
+  SharedLibrary library{"NVRTC",
+                        {file, CORUN_CUDA_LIBRARY_DIR "/" + file, "/usr/local/cuda/lib64/" + file},
+                        Error::Code::compile};
+
+  CORUN_IMPORT(nvrtcAddNameExpression);
+  CORUN_IMPORT(nvrtcCompileProgram);
+  CORUN_IMPORT(nvrtcCreateProgram);
+  CORUN_IMPORT(nvrtcDestroyProgram);
+  CORUN_IMPORT(nvrtcGetCUBIN);
+  CORUN_IMPORT(nvrtcGetCUBINSize);
+  CORUN_IMPORT(nvrtcGetErrorString);
+  CORUN_IMPORT(nvrtcGetLoweredName);
+  CORUN_IMPORT(nvrtcGetPTX);
+  CORUN_IMPORT(nvrtcGetPTXSize);
+  CORUN_IMPORT(nvrtcGetProgramLog);
+  CORUN_IMPORT(nvrtcGetProgramLogSize);
+};
+
+class Program {
+ public:
+  Program(std::string_view source, std::string_view name) : name_{name} {
+    check(api_.nvrtcCreateProgram(&program_, std::string{source}.c_str(), "source.cu", 0, nullptr,
+                                  nullptr));
+  }
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program() { api_.nvrtcDestroyProgram(&program_); }
+
+  /// Returns the kernel's mangled name.
+  std::string compile(const std::vector<std::string>& options) {
+    std::vector<const char*> pointers(options.size());
+    std::ranges::transform(options, pointers.begin(), &std::string::c_str);
+    check(api_.nvrtcAddNameExpression(program_, name_.c_str()));
+    if (api_.nvrtcCompileProgram(program_, static_cast<int>(pointers.size()), pointers.data()) !=
+        NVRTC_SUCCESS) {
+      fail(Error::Code::compile, "cannot compile ", name_, ":\n",
+           fetch(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog).c_str());
+    }
+    const char* entry = nullptr;
+    check(api_.nvrtcGetLoweredName(program_, name_.c_str(), &entry));
+    return entry;
+  }
+
+  [[nodiscard]] std::string cubin() const {
+    return fetch(api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN);
+  }
+
+  [[nodiscard]] std::string ptx() const {
+    std::string terminated = fetch(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX);
+    if (terminated.ends_with('\0')) terminated.pop_back();
+    return terminated;
+  }
+
+ private:
+  void check(nvrtcResult status) const {
+    if (status == NVRTC_SUCCESS) return;
+    fail(Error::Code::compile, "cannot compile ", name_, ": ", api_.nvrtcGetErrorString(status));
+  }
+
+  std::string fetch(nvrtcResult (*size_of)(nvrtcProgram, std::size_t*),
+                    nvrtcResult (*get)(nvrtcProgram, char*)) const {
+    std::size_t size = 0;
+    check(size_of(program_, &size));
+    std::string bytes(size, '\0');
+    if (size > 0) check(get(program_, bytes.data()));
+    return bytes;
+  }
+
+  Nvrtc api_;
+  std::string name_;
+  nvrtcProgram program_ = nullptr;
+};
+
+bool any_starts_with(const std::vector<std::string>& words,
+                     std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return word.starts_with(prefix); });
+  });
+}
+
+std::vector<std::string> complete_options(std::string_view given, int architecture) {
+  std::vector<std::string> options;
+  std::istringstream words{std::string{given}};
+  for (std::string word; words >> std::quoted(word);) options.push_back(word);
+  if (!any_starts_with(options, {"-arch", "--gpu-architecture"})) {
+    options.push_back(text("-arch=sm_", architecture));
+  }
+  // So that cuda_fp16.h and libcu++ are found where a toolkit is installed.
+  for (const std::string headers : {CORUN_CUDA_INCLUDE_DIR, "/usr/local/cuda/include"}) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(headers, ignored)) continue;
+    options.insert(options.end(), {"-I" + headers, "-I" + headers + "/cccl"});
+    break;
+  }
+  return options;
+}
+
+}  // namespace
+
+std::shared_ptr<Kernel> compile(const std::shared_ptr<Context>& context, std::string_view source,
+                                std::string_view name, std::string_view options) {
+  const auto words = complete_options(options, context->limits().architecture);
+  Program program{source, name};
+  std::string entry = program.compile(words);
+  const std::string cubin = program.cubin();
+
+  fatbin::Lookup lookup{.ptx = std::make_shared<ptx::Module>(program.ptx())};
+  const auto machine_code = std::as_bytes(std::span{cubin});
+  lookup.cubin.assign(machine_code.begin(), machine_code.end());
+  if (any_starts_with(words, {"-Xptxas", "--ptxas-options"})) {
+    lookup.refusal = "it was compiled with options for ptxas, which may change its results";
+  }
+
+  const Context::Current current{*context};
+  // There is no machine code if the user asked for a virtual architecture.
+  const auto module =
+      context->load_module(cubin.empty() ? lookup.ptx->text().c_str() : cubin.data());
+  Function function = find_function(*context, module, entry.c_str());
+  return std::make_shared<Kernel>(context, std::move(function), std::move(entry), std::move(lookup),
+                                  0);
+}
+
+}  // namespace corun::cuda

@@ -1,0 +1,82 @@
+#include "backends/cuda/streams.hpp"
+
+namespace corun::cuda {
+
+Streams::Streams(Context& context)
+    : context_{context}, driver_{context.driver()}, link_{context.event()} {
+  streams_.push_back(context.main_stream());
+}
+
+void Streams::record(CUevent event, CUstream stream) const {
+  driver_.check(driver_.cuEventRecord(event, stream), "record an event");
+}
+
+void Streams::wait(CUstream stream, CUevent event) const {
+  driver_.check(driver_.cuStreamWaitEvent(stream, event, 0), "make a stream wait for an event");
+}
+
+void Streams::order(CUstream leader, CUstream follower) const {
+  record(link_.get(), leader);
+  wait(follower, link_.get());
+}
+
+void Streams::fork(unsigned lanes) {
+  signals_used_ = 0;
+  if (lanes == 1) return;
+  while (streams_.size() < lanes) streams_.push_back(context_.side_stream());
+  record(link_.get(), (*this)[0]);
+  for (unsigned lane = 1; lane < lanes; ++lane) wait((*this)[lane], link_.get());
+}
+
+void Streams::join(unsigned lanes) {
+  for (unsigned lane = 1; lane < lanes; ++lane) order((*this)[lane], (*this)[0]);
+}
+
+void Streams::signal(std::uint32_t step, std::uint32_t lane) {
+  if (signals_used_ == signals_.size()) signals_.push_back(context_.event());
+  if (signal_of_step_.size() <= step) signal_of_step_.resize(step + 1);
+  signal_of_step_[step] = signals_[signals_used_++].get();
+  record(signal_of_step_[step], (*this)[lane]);
+}
+
+void Streams::await(std::uint32_t step, std::uint32_t lane) {
+  wait((*this)[lane], signal_of_step_[step]);
+}
+
+void Streams::add(std::uint32_t lane, const Launch& launch) {
+  CUlaunchAttribute cooperative{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {.cooperative = 1}};
+  const CUlaunchConfig config{launch.grid[0],      launch.grid[1],
+                              launch.grid[2],      launch.block[0],
+                              launch.block[1],     launch.block[2],
+                              launch.shared_bytes, (*this)[lane],
+                              &cooperative,        launch.cooperative ? 1U : 0U};
+  const CUresult status =
+      driver_.cuLaunchKernelEx(&config, launch.function, nullptr, launch.extra().data());
+  if (status != CUDA_SUCCESS) driver_.raise(status, text("launch ", launch.name));
+}
+
+void Streams::add(std::uint32_t lane, const Transfer& transfer) {
+  driver_.check(driver_.cuMemcpyAsync(transfer.to, transfer.from, transfer.bytes, (*this)[lane]),
+                "copy");
+}
+
+void Streams::add(std::uint32_t lane, const Set& set) {
+  CUstream stream = (*this)[lane];
+  const auto byte = static_cast<unsigned char>(set.value);
+  CUresult status = CUDA_SUCCESS;
+  if (set.contiguous()) {
+    status = set.unit_bytes == 1 ? driver_.cuMemsetD8Async(set.to, byte, set.count, stream)
+                                 : driver_.cuMemsetD32Async(set.to, set.value, set.count, stream);
+  } else {
+    status = set.unit_bytes == 1
+                 ? driver_.cuMemsetD2D8Async(set.to, set.pitch, byte, 1, set.count, stream)
+                 : driver_.cuMemsetD2D32Async(set.to, set.pitch, set.value, 1, set.count, stream);
+  }
+  driver_.check(status, "fill");
+}
+
+void Streams::add(std::uint32_t lane, CUhostFn function, void* data) {
+  driver_.check(driver_.cuLaunchHostFunc((*this)[lane], function, data), "queue a host function");
+}
+
+}  // namespace corun::cuda

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "backends/cuda/command.hpp"
+#include "backends/cuda/context.hpp"
+
+namespace corun::cuda {
+
+/// A queue's lanes, as streams. The context must be current.
+class Streams {
+ public:
+  explicit Streams(Context& context);
+
+  [[nodiscard]] CUstream operator[](std::uint32_t lane) const { return streams_[lane].get(); }
+
+  void fork(unsigned lanes);
+  void join(unsigned lanes);
+  void signal(std::uint32_t step, std::uint32_t lane);
+  void await(std::uint32_t step, std::uint32_t lane);
+
+  void add(std::uint32_t lane, const Launch& launch);
+  void add(std::uint32_t lane, const Transfer& transfer);
+  void add(std::uint32_t lane, const Set& set);
+  void add(std::uint32_t lane, CUhostFn function, void* data);
+
+  void record(CUevent event, CUstream stream) const;
+  void wait(CUstream stream, CUevent event) const;
+  /// What goes into `follower` next waits for what is in `leader` now.
+  void order(CUstream leader, CUstream follower) const;
+
+ private:
+  Context& context_;
+  const Driver& driver_;
+  std::vector<Stream> streams_;
+  // A wait takes the event as it stands, so an event can be recorded again right after.
+  Event link_;
+  std::vector<Event> signals_;
+  std::size_t signals_used_ = 0;
+  std::vector<CUevent> signal_of_step_;
+};
+
+}  // namespace corun::cuda

@@ -1,0 +1,95 @@
+// Finds and opens devices. The only file that knows which back ends there are.
+
+#include <array>
+#include <charconv>
+#include <string>
+
+#include "backends/cuda/backend.hpp"
+#include "backends/opencl/backend.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/internal.hpp"
+
+namespace corun {
+namespace {
+
+struct Family {
+  std::string_view name;
+  std::vector<DeviceInfo> (*list)();
+  std::unique_ptr<detail::Backend> (*open)(std::size_t);
+};
+
+constexpr std::array families{Family{"cuda", cuda::list_devices, cuda::open_device},
+                              Family{"opencl", opencl::list_devices, opencl::open_device}};
+
+Device wrap(std::unique_ptr<detail::Backend> backend) {
+  return detail::Internal::wrap<Device>(std::make_shared<detail::DeviceState>(std::move(backend)));
+}
+
+[[noreturn]] void fail_to_find(std::string_view id, std::string_view why) {
+  std::string others;
+  for (const DeviceInfo& info : Device::list()) {
+    others += text(others.empty() ? "; there is " : ", ", info.id, " (", info.name, ')');
+  }
+  fail(Error::Code::no_device, "no device ", id, ": ", why, others);
+}
+
+Device open_best() {
+  std::string reasons;
+  for (const Family& family : families) {
+    try {
+      family.list();
+      return wrap(family.open(0));
+    } catch (const Error& error) {
+      reasons += text(reasons.empty() ? "" : "; ", error.what());
+    }
+  }
+  fail(Error::Code::no_device, "no device: ", reasons);
+}
+
+Device open_in(const Family& family, std::string_view id) {
+  std::size_t index = 0;
+  if (id.size() > family.name.size()) {
+    const std::string_view digits = id.substr(family.name.size() + 1);
+    const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), index);
+    if (problem != std::errc{} || end != digits.end())
+      fail_to_find(id, "a number follows the colon");
+  }
+  std::size_t count = 0;
+  try {
+    count = family.list().size();
+  } catch (const Error& error) {
+    fail_to_find(id, error.what());
+  }
+  if (index >= count) fail_to_find(id, text("the last is ", family.name, ':', count - 1));
+  return wrap(family.open(index));
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> Device::list() {
+  std::vector<DeviceInfo> all;
+  for (const Family& family : families) {
+    try {
+      const auto found = family.list();
+      all.insert(all.end(), found.begin(), found.end());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `open` says why there is none
+    }
+  }
+  return all;
+}
+
+Device Device::open(std::string_view id) {
+  if (id.empty()) return open_best();
+  for (const Family& family : families) {
+    if (id.substr(0, id.find(':')) == family.name) return open_in(family, id);
+  }
+  fail_to_find(id, "an id is cuda:N or opencl:N");
+}
+
+namespace cuda {
+
+// Declared in <corun/cuda.hpp>, which needs the toolkit's headers.
+CORUN_API Device borrow(CUctx_st* context) { return wrap(borrow_context(context)); }
+
+}  // namespace cuda
+}  // namespace corun

@@ -1,0 +1,176 @@
+#include "backends/opencl/backend.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <corun/opencl.hpp>
+
+#include "backends/opencl/executor.hpp"
+#include "backends/opencl/function.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/internal.hpp"
+
+namespace corun {
+namespace opencl {
+namespace {
+
+using detail::Internal;
+
+class Backend final : public detail::Backend {
+ public:
+  explicit Backend(std::shared_ptr<Context> context)
+      : context_{std::move(context)},
+        traits_{.api = detail::Api::opencl,
+                .lane = "queue",
+                .domain = context_.get(),
+                .has_pointers = false,
+                .shares_allocations = false,
+                .concurrency = {.lanes = std::clamp(context_->info().compute_units, 2U, 32U),
+                                .max_lanes = 32,
+                                .launch_us = 2}},
+        memories_{context_} {}
+
+  [[nodiscard]] const DeviceInfo& info() const override { return context_->info(); }
+  [[nodiscard]] const Traits& traits() const override { return traits_; }
+  [[nodiscard]] const Context& context() const { return *context_; }
+  Memories& memories() { return memories_; }
+
+  std::shared_ptr<detail::Allocation> allocate(std::size_t bytes) override {
+    return memories_.allocate(bytes);
+  }
+
+  detail::Endpoint locate(const detail::Span& span) override {
+    if (span.symbol != nullptr) reject("symbol() is for CUDA devices, and this is ", info().id);
+    return {span.place, detail::Endpoint::Memory::pageable};
+  }
+
+  std::shared_ptr<detail::KernelState> compile(std::string_view code, std::string_view name,
+                                               std::string_view options) override {
+    Source source{std::string{code}, std::string{options}};
+    auto handle = build_kernel(*context_, source, std::string{name});
+    return std::make_shared<Function>(context_, std::move(handle), std::string{name},
+                                      std::move(source));
+  }
+
+  std::shared_ptr<detail::KernelState> find(const detail::NativeKernel& /*kernel*/) override {
+    reject("a __global__ function cannot run on ", info().id);
+  }
+
+  std::shared_ptr<detail::KernelState> borrow(cl_kernel kernel) {
+    if (kernel == nullptr) reject("cannot borrow a null cl_kernel");
+    const auto get = context_->api().clGetKernelInfo;
+    std::string name = query_text(get, kernel, CL_KERNEL_FUNCTION_NAME);
+    if (query<cl_context>(get, kernel, CL_KERNEL_CONTEXT) != context_->handle()) {
+      reject("the kernel ", name, " belongs to another context than the device's");
+    }
+    auto* const program = query<cl_program>(get, kernel, CL_KERNEL_PROGRAM);
+    auto own = create_kernel(*context_, program, name);
+    return std::make_shared<Function>(context_, std::move(own), std::move(name),
+                                      source_of(*context_, program));
+  }
+
+  std::unique_ptr<detail::Executor> make_executor() override {
+    return opencl::make_executor(context_);
+  }
+
+ private:
+  std::shared_ptr<Context> context_;
+  Traits traits_;
+  Memories memories_;
+};
+
+Backend& backend_of(const Device& device) {
+  auto* backend = dynamic_cast<Backend*>(&Internal::state(device)->backend());
+  if (backend == nullptr) reject(device.info().id, " is not an OpenCL device");
+  return *backend;
+}
+
+std::vector<cl_device_id> all_devices(const Api& api) {
+  cl_uint count = 0;
+  api.clGetPlatformIDs(0, nullptr, &count);
+  std::vector<cl_platform_id> platforms(count);
+  if (count > 0) check(api.clGetPlatformIDs(count, platforms.data(), nullptr), "list platforms");
+
+  std::vector<cl_device_id> devices;
+  for (cl_platform_id platform : platforms) {
+    // One broken driver must not hide the others.
+    if (api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS)
+      continue;
+    devices.resize(devices.size() + count);
+    check(
+        api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &*(devices.end() - count), nullptr),
+        "list devices");
+  }
+  std::ranges::stable_partition(devices, [&](cl_device_id device) {
+    return (query<cl_device_type>(api.clGetDeviceInfo, device, CL_DEVICE_TYPE) &
+            CL_DEVICE_TYPE_GPU) != 0;
+  });
+  return devices;
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() {
+  const Api api;
+  std::vector<DeviceInfo> infos;
+  for (cl_device_id device : all_devices(api)) {
+    infos.push_back(describe_device(api, device, text("opencl:", infos.size())));
+  }
+  if (infos.empty()) {
+    fail(Error::Code::no_device, "no OpenCL driver offers a device (PoCL would offer the CPU)");
+  }
+  return infos;
+}
+
+std::unique_ptr<detail::Backend> open_device(std::size_t index) {
+  const auto api = std::make_shared<const Api>();
+  cl_device_id device = all_devices(*api).at(index);
+  auto* const platform = query<cl_platform_id>(api->clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+  const std::array<cl_context_properties, 3> properties{
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
+  auto handle = create(text("open opencl:", index), api->clReleaseContext, api->clCreateContext,
+                       properties.data(), 1, &device, nullptr, nullptr);
+  return std::make_unique<Backend>(
+      std::make_shared<Context>(api, std::move(handle), device, text("opencl:", index)));
+}
+
+Device borrow(cl_context context, cl_device_id device) {
+  if (context == nullptr || device == nullptr) reject("cannot borrow a null context or device");
+  const auto api = std::make_shared<const Api>();
+  if (std::ranges::count(
+          query_list<cl_device_id>(api->clGetContextInfo, context, CL_CONTEXT_DEVICES), device) ==
+      0) {
+    reject("the device is not one of the context's");
+  }
+  const auto devices = all_devices(*api);
+  const auto listed = std::ranges::find(devices, device);  // A sub-device is not.
+  std::string id = listed == devices.end() ? "opencl" : text("opencl:", listed - devices.begin());
+
+  check(api->clRetainContext(context), "borrow the context");
+  Owned<cl_context> handle{context, api->clReleaseContext};
+  return Internal::wrap<Device>(std::make_shared<detail::DeviceState>(std::make_unique<Backend>(
+      std::make_shared<Context>(api, std::move(handle), device, std::move(id)))));
+}
+
+Kernel borrow(const Device& device, cl_kernel kernel) {
+  return Internal::wrap<Kernel>(backend_of(device).borrow(kernel));
+}
+
+cl_context context(const Device& device) { return backend_of(device).context().handle(); }
+
+}  // namespace opencl
+
+std::shared_ptr<detail::Allocation> detail::borrow_memory(const Device& device, cl_mem memory,
+                                                          std::size_t& bytes) {
+  auto allocation = opencl::backend_of(device).memories().borrow(memory);
+  bytes = allocation->bytes();
+  return allocation;
+}
+
+cl_mem detail::memory_of(const Place& place) {
+  const auto* memory = dynamic_cast<const opencl::Memory*>(place.allocation);
+  if (memory == nullptr) reject("the buffer is empty, or not of an OpenCL device");
+  return memory->handle();
+}
+
+}  // namespace corun

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include <corun/detail/native.hpp>
+
+#include "runtime/backend.hpp"
+
+namespace corun::opencl {
+
+/// GPUs first. Never empty: with no device it throws, and says why.
+std::vector<DeviceInfo> list_devices();
+
+std::unique_ptr<detail::Backend> open_device(std::size_t index);
+
+}  // namespace corun::opencl

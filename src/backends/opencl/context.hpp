@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include <corun/device.hpp>
+
+#include "backends/opencl/api.hpp"
+#include "runtime/pool.hpp"
+#include "support/stock.hpp"
+
+namespace corun::opencl {
+
+using CommandQueue = Stock<cl_command_queue>::Loan;
+using Event = Owned<cl_event>;
+
+struct Limits {
+  std::array<std::size_t, 3> group_sides;
+  std::size_t local_bytes;
+  std::size_t sub_buffer_alignment;
+};
+
+DeviceInfo describe_device(const Api& api, cl_device_id device, std::string id);
+
+/// An OpenCL context, one device of it, and their pools.
+class Context {
+ public:
+  Context(std::shared_ptr<const Api> api, Owned<cl_context> handle, cl_device_id device,
+          std::string id);
+
+  [[nodiscard]] const Api& api() const { return *api_; }
+  [[nodiscard]] cl_context handle() const { return handle_.get(); }
+  [[nodiscard]] cl_device_id device() const { return device_; }
+  [[nodiscard]] const DeviceInfo& info() const { return info_; }
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+
+  /// A `cl_mem`; null when memory is full.
+  detail::Pool::Block buffer(std::size_t bytes) { return buffers_.take(bytes); }
+  CommandQueue queue(bool timed = false) { return (timed ? timed_queues_ : queues_).take(); }
+
+  /// Completes when all that is in the queue now has. The queue is flushed, so others can wait.
+  Event mark(cl_command_queue queue) const;
+  /// What goes into the queue next waits for the event.
+  void wait(cl_command_queue queue, cl_event event) const;
+
+ private:
+  Stock<cl_command_queue> queues(cl_command_queue_properties properties);
+  cl_mem create_buffer(std::size_t bytes);
+
+  std::shared_ptr<const Api> api_;
+  Owned<cl_context> handle_;
+  cl_device_id device_;
+  DeviceInfo info_;
+  Limits limits_;
+  detail::Pool buffers_;
+  Stock<cl_command_queue> queues_;
+  Stock<cl_command_queue> timed_queues_;
+};
+
+}  // namespace corun::opencl

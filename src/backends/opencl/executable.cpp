@@ -1,0 +1,65 @@
+#include "backends/opencl/executable.hpp"
+
+#include "backends/opencl/function.hpp"
+#include "runtime/walk.hpp"
+
+namespace corun::opencl {
+
+std::uint64_t Executable::run() {
+  launches_ = 0;
+  detail::walk(schedule_, queues_, [&](const plan::Step& step) {
+    for (const auto task : schedule_.tasks_of(step)) enqueue(step.lane, work_.tasks[task]);
+  });
+  return launches_;
+}
+
+void Executable::enqueue(std::uint32_t lane, const plan::Task& task) {
+  switch (task.kind) {
+    case plan::Task::Kind::launch: {
+      const auto& [kernel, block] = work_.launchers[task.family];
+      static_cast<Function&>(*kernel).enqueue(queues_[lane], launch_at(work_.details, task.detail),
+                                              block);
+      ++launches_;
+      return;
+    }
+    case plan::Task::Kind::copy:
+    case plan::Task::Kind::host_copy:
+      return copy(queues_[lane], work_.details.read<detail::Copy>(task.detail));
+    case plan::Task::Kind::fill:
+      return fill(queues_[lane], work_.details.read<detail::Fill>(task.detail));
+    case plan::Task::Kind::call: {
+      const detail::Call& call = work_.calls[task.detail];
+      if (call.api != detail::Api::host) return call.function(queues_[lane]);
+      return queues_.call_on_host(lane, [&work = work_, &call] { work.call_on_host(call); });
+    }
+  }
+}
+
+void Executable::copy(cl_command_queue queue, const detail::Copy& copy) const {
+  const Api& api = context_->api();
+  const Spot to = spot_of(copy.to.place);
+  const Spot from = spot_of(copy.from.place);
+  if (from.buffer == nullptr) {
+    check(api.clEnqueueWriteBuffer(queue, to.buffer, CL_FALSE, to.offset, copy.bytes,
+                                   copy.from.host(), 0, nullptr, nullptr),
+          "copy to the device");
+  } else if (to.buffer == nullptr) {
+    check(api.clEnqueueReadBuffer(queue, from.buffer, CL_FALSE, from.offset, copy.bytes,
+                                  copy.to.host(), 0, nullptr, nullptr),
+          "copy to the host");
+  } else {
+    check(api.clEnqueueCopyBuffer(queue, from.buffer, to.buffer, from.offset, to.offset, copy.bytes,
+                                  0, nullptr, nullptr),
+          "copy");
+  }
+}
+
+void Executable::fill(cl_command_queue queue, const detail::Fill& fill) const {
+  const Spot to = spot_of(fill.to);
+  check(
+      context_->api().clEnqueueFillBuffer(queue, to.buffer, fill.pattern.data(), fill.pattern_bytes,
+                                          to.offset, fill.bytes, 0, nullptr, nullptr),
+      "fill");
+}
+
+}  // namespace corun::opencl

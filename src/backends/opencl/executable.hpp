@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "backends/opencl/queues.hpp"
+#include "runtime/backend.hpp"
+
+namespace corun::opencl {
+
+/// Turns a schedule's steps into commands on queues.
+class Executable final : public detail::Executable {
+ public:
+  Executable(std::shared_ptr<Context> context, Queues& queues, const detail::Work& work,
+             const plan::Schedule& schedule)
+      : context_{std::move(context)}, queues_{queues}, work_{work}, schedule_{schedule} {}
+
+  std::uint64_t run() override;
+
+ private:
+  void enqueue(std::uint32_t lane, const plan::Task& task);
+  void copy(cl_command_queue queue, const detail::Copy& copy) const;
+  void fill(cl_command_queue queue, const detail::Fill& fill) const;
+
+  std::shared_ptr<Context> context_;
+  Queues& queues_;
+  const detail::Work& work_;
+  const plan::Schedule& schedule_;
+  std::uint64_t launches_ = 0;
+};
+
+}  // namespace corun::opencl

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/opencl/context.hpp"
+#include "runtime/backend.hpp"
+
+namespace corun::opencl {
+
+std::unique_ptr<detail::Executor> make_executor(std::shared_ptr<Context> context);
+
+}  // namespace corun::opencl

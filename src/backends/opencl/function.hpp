@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "backends/opencl/launch.hpp"
+#include "backends/opencl/program.hpp"
+#include "backends/opencl/signature.hpp"
+#include "runtime/geometry.hpp"
+#include "runtime/kernel.hpp"
+
+namespace corun::opencl {
+
+class Function final : public detail::KernelState {
+ public:
+  /// `handle` is ours alone, so that setting its arguments disturbs nobody.
+  Function(std::shared_ptr<Context> context, Owned<cl_kernel> handle, std::string name,
+           Source source);
+
+  Encoded encode(const detail::Geometry& geometry, std::span<const detail::Argument> arguments,
+                 Arena& arena) override;
+  void describe(const detail::BlockShape& block, plan::Family& family) const override;
+  void compile_batched(bool wait) override;
+  std::shared_ptr<detail::Allocation> symbol(std::string_view variable) override;
+
+  /// Runs one launch by itself.
+  void enqueue(cl_command_queue queue, const Launch& launch, const detail::BlockShape& block);
+
+ private:
+  Encoded check_shape(const detail::Geometry& geometry, Launch& launch) const;
+  void check_arguments(std::span<const detail::Argument> arguments);
+  void build_shifted();
+
+  std::shared_ptr<Context> context_;
+  Source source_;
+  std::vector<Parameter> parameters_;
+  detail::BlockLimits block_limits_;
+  std::array<std::size_t, 3> required_block_;  ///< Zeros without reqd_work_group_size.
+  std::size_t own_local_bytes_;
+  std::atomic<std::uint64_t> checked_ = 0;  ///< A hash of the last list of arguments that fitted.
+
+  std::mutex mutex_;  ///< Setting arguments and enqueueing must be one step.
+  Owned<cl_kernel> handle_;
+  /// Takes an offset with each pointer and calls the kernel. Built when a launch first needs it.
+  Owned<cl_kernel> shifted_{nullptr, nullptr};
+};
+
+}  // namespace corun::opencl

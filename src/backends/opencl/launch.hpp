@@ -1,0 +1,47 @@
+// A launch as `Function::encode` stores it: this header, one Argument for each parameter, then the
+// bytes of the values.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "backends/opencl/memory.hpp"
+#include "support/arena.hpp"
+
+namespace corun::opencl {
+
+struct Argument {
+  enum class Kind : std::uint8_t { value, buffer, local };
+
+  Kind kind;
+  bool written = false;
+  /// The bytes of a value or of local memory; for a buffer, those touched from the pointer on.
+  std::size_t size = 0;
+  /// A buffer's pointer. For a value, `offset` is where its bytes are in the launch.
+  Spot spot;
+};
+
+struct Launch {
+  std::array<std::size_t, 3> global;
+  std::array<std::size_t, 3> offset;
+  cl_uint rank;
+  std::uint16_t argument_count;
+  /// Some pointer cannot be a buffer of its own, so the kernel has to add the offsets.
+  bool shifted;
+
+  [[nodiscard]] std::span<const Argument> arguments() const {
+    return {reinterpret_cast<const Argument*>(this + 1), argument_count};
+  }
+
+  [[nodiscard]] const std::byte* bytes_of(const Argument& value) const {
+    return reinterpret_cast<const std::byte*>(this) + value.spot.offset;
+  }
+};
+
+inline const Launch& launch_at(const Arena& arena, std::size_t offset) {
+  return *reinterpret_cast<const Launch*>(arena.at(offset));
+}
+
+}  // namespace corun::opencl

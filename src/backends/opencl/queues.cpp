@@ -1,0 +1,52 @@
+#include "backends/opencl/queues.hpp"
+
+#include <utility>
+
+namespace corun::opencl {
+
+void Queues::fork(unsigned lanes) {
+  if (lanes == 1) return;
+  while (queues_.size() < lanes) queues_.push_back(context_.queue());
+  const Event start = context_.mark((*this)[0]);
+  for (unsigned lane = 1; lane < lanes; ++lane) context_.wait((*this)[lane], start.get());
+}
+
+void Queues::join(unsigned lanes) {
+  const Api& api = context_.api();
+  signals_.clear();
+  if (lanes > 1) {
+    std::vector<Event> owners;
+    std::vector<cl_event> ends;
+    for (unsigned lane = 1; lane < lanes; ++lane) {
+      ends.push_back(owners.emplace_back(context_.mark((*this)[lane])).get());
+    }
+    check(api.clEnqueueBarrierWithWaitList((*this)[0], lanes - 1, ends.data(), nullptr),
+          "make a queue wait for the others");
+  }
+  check(api.clFlush((*this)[0]), "flush a queue");
+}
+
+void Queues::signal(std::uint32_t step, std::uint32_t lane) {
+  signals_.insert_or_assign(step, context_.mark((*this)[lane]));
+}
+
+void Queues::await(std::uint32_t step, std::uint32_t lane) {
+  context_.wait((*this)[lane], signals_.at(step).get());
+}
+
+// Functions are posted in an order in which they can run, so one thread serves them all.
+void Queues::call_on_host(std::uint32_t lane, std::function<void()> function) {
+  const Api& api = context_.api();
+  const std::shared_ptr ready = context_.mark((*this)[lane]);
+  const std::shared_ptr done =
+      create("create an event", api.clReleaseEvent, api.clCreateUserEvent, context_.handle());
+  context_.wait((*this)[lane], done.get());
+  host_.post([&api, ready, done, function = std::move(function)] {
+    cl_event before = ready.get();
+    const cl_int status = api.clWaitForEvents(1, &before);
+    if (status == CL_SUCCESS) function();
+    api.clSetUserEventStatus(done.get(), status == CL_SUCCESS ? CL_COMPLETE : status);
+  });
+}
+
+}  // namespace corun::opencl

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <unordered_map>
+#include <vector>
+
+#include "backends/opencl/context.hpp"
+#include "support/worker.hpp"
+
+namespace corun::opencl {
+
+/// A queue's lanes, as in-order command queues.
+class Queues {
+ public:
+  explicit Queues(Context& context) : context_{context} { queues_.push_back(context.queue()); }
+
+  [[nodiscard]] cl_command_queue operator[](std::uint32_t lane) const {
+    return queues_[lane].get();
+  }
+
+  void fork(unsigned lanes);
+  void join(unsigned lanes);
+  void signal(std::uint32_t step, std::uint32_t lane);
+  void await(std::uint32_t step, std::uint32_t lane);
+
+  /// Runs `function`, which must not throw, on another thread, at this place in the lane.
+  void call_on_host(std::uint32_t lane, std::function<void()> function);
+
+ private:
+  Context& context_;
+  std::vector<CommandQueue> queues_;
+  std::unordered_map<std::uint32_t, Event> signals_;
+  Worker host_;
+};
+
+}  // namespace corun::opencl

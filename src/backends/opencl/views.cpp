@@ -1,0 +1,88 @@
+#include "backends/opencl/views.hpp"
+
+#include <algorithm>
+
+namespace corun::opencl {
+namespace {
+
+bool same_spot(const Argument& a, const Argument& b) {
+  return a.spot.buffer == b.spot.buffer && a.spot.offset == b.spot.offset;
+}
+
+/// Two different pointers into one buffer, which the launch changes through either.
+bool share_buffer(const Argument& a, const Argument& b) {
+  return a.spot.buffer != nullptr && a.spot.buffer == b.spot.buffer && !same_spot(a, b) &&
+         (a.written || b.written);
+}
+
+}  // namespace
+
+bool entangled(std::span<const Argument> arguments) {
+  for (const Argument& a : arguments) {
+    for (const Argument& b : arguments) {
+      if (share_buffer(a, b) && a.spot.offset < b.spot.offset &&
+          b.spot.offset < a.spot.offset + a.size) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+Views::Views(Context& context, cl_command_queue queue, std::span<const Argument> arguments)
+    : context_{context}, queue_{queue} {
+  for (const Argument& argument : arguments) {
+    // Changing a buffer together with one of its sub-buffers is undefined too.
+    const bool whole =
+        argument.spot.offset == 0 && std::ranges::none_of(arguments, [&](const Argument& other) {
+          return share_buffer(argument, other);
+        });
+    if (argument.spot.buffer == nullptr || whole) continue;
+    const auto twin =
+        std::ranges::find_if(views_, [&](const View& v) { return same_spot(v.range, argument); });
+    Argument& range =
+        twin != views_.end() ? twin->range : views_.emplace_back(View{argument}).range;
+    range.size = std::max(range.size, argument.size);
+    range.written = range.written || argument.written;
+  }
+  for (View& view : views_) make_buffer(view);
+}
+
+void Views::make_buffer(View& view) {
+  const Api& api = context_.api();
+  const auto [buffer, offset] = view.range.spot;
+  const std::size_t size = view.range.size;
+  if (size > 0 && offset % context_.limits().sub_buffer_alignment == 0) {
+    const cl_buffer_region region{offset, size};
+    view.buffer = create("create a sub-buffer", api.clReleaseMemObject, api.clCreateSubBuffer,
+                         buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+    return;
+  }
+  view.buffer =
+      create("create a buffer", api.clReleaseMemObject, api.clCreateBuffer, context_.handle(),
+             CL_MEM_READ_WRITE, std::max<std::size_t>(size, 1), nullptr);
+  view.copied = size > 0;
+  if (!view.copied) return;
+  check(api.clEnqueueCopyBuffer(queue_, buffer, view.buffer.get(), offset, 0, size, 0, nullptr,
+                                nullptr),
+        "copy a slice");
+}
+
+cl_mem Views::of(const Argument& argument) const {
+  for (const View& view : views_) {
+    if (same_spot(view.range, argument)) return view.buffer.get();
+  }
+  return argument.spot.buffer;
+}
+
+void Views::write_back() const {
+  for (const View& view : views_) {
+    if (!view.copied || !view.range.written) continue;
+    const auto [buffer, offset] = view.range.spot;
+    check(context_.api().clEnqueueCopyBuffer(queue_, view.buffer.get(), buffer, 0, offset,
+                                             view.range.size, 0, nullptr, nullptr),
+          "copy a slice back");
+  }
+}
+
+}  // namespace corun::opencl

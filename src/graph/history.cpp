@@ -1,0 +1,86 @@
+#include "graph/history.hpp"
+
+#include <bit>
+
+namespace corun::graph {
+namespace {
+
+// A read across more segments than this merges them. Later work on a part of that range then waits
+// for a little more than it must, and in return the cost stays linear in the number of tasks.
+constexpr unsigned most_segments = 32;
+
+constexpr std::uint64_t bit(std::uint32_t cell) { return std::uint64_t{1} << cell % 64; }
+
+}  // namespace
+
+void History::reset(std::uint32_t cells) {
+  starts_.assign(cells / 64 + 1, 0);
+  if (records_.size() <= cells) records_.resize(cells + 1);
+  starts_[0] = 1;
+  records_[0] = {};
+}
+
+void History::add_edges(Graph& graph, Node task, Mode mode, std::uint32_t first,
+                        std::uint32_t end) {
+  start_segment(first);
+  start_segment(end);
+  std::uint32_t cell = first;
+  for (unsigned seen = 0; cell < end && (seen < most_segments || mode == Mode::write); ++seen) {
+    graph.add_edge(records_[cell].blocker(mode), task);
+    cell = next_segment(cell);
+  }
+  if (cell >= end) return;
+
+  Record merged{.mode = mode};
+  for (cell = first; cell < end; cell = next_segment(cell)) {
+    merged.earlier = graph.join(merged.earlier, records_[cell].blocker(mode));
+    merged.round = graph.join(merged.round, records_[cell].round);
+  }
+  replace(first, end, merged);
+  graph.add_edge(merged.earlier, task);
+}
+
+void History::note(Graph& graph, Node task, Mode mode, std::uint32_t first, std::uint32_t end) {
+  // Another access of the same task may have merged these away.
+  start_segment(first);
+  start_segment(end);
+  if (mode == Mode::write) {
+    replace(first, end, {.round = task});
+    return;
+  }
+  for (std::uint32_t cell = first; cell < end; cell = next_segment(cell)) {
+    Record& record = records_[cell];
+    if (record.admits(mode)) {
+      record.round = graph.join(record.round, task);
+    } else {
+      record = {.earlier = record.round, .round = task, .mode = mode};
+    }
+  }
+}
+
+void History::start_segment(std::uint32_t cell) {
+  std::size_t word = cell / 64;
+  if ((starts_[word] & bit(cell)) != 0) return;
+  std::uint64_t before = starts_[word] & (bit(cell) - 1);
+  while (before == 0) before = starts_[--word];
+  records_[cell] = records_[word * 64 + std::bit_width(before) - 1];
+  starts_[cell / 64] |= bit(cell);
+}
+
+void History::replace(std::uint32_t first, std::uint32_t end, const Record& record) {
+  records_[first] = record;
+  for (std::uint32_t cell = next_segment(first); cell < end; cell = next_segment(cell)) {
+    starts_[cell / 64] &= ~bit(cell);
+  }
+}
+
+// Callers have started a segment further on, so the search ends.
+std::uint32_t History::next_segment(std::uint32_t cell) const {
+  ++cell;
+  std::uint32_t word = cell / 64;
+  std::uint64_t after = starts_[word] & ~(bit(cell) - 1);
+  while (after == 0) after = starts_[++word];
+  return word * 64 + std::countr_zero(after);
+}
+
+}  // namespace corun::graph

@@ -1,0 +1,1 @@
+corun_add_part(corun_model SOURCES occupancy.cpp)

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace corun::model {
+
+/// The means that a device has for running work together, and what they cost the host.
+struct Concurrency {
+  unsigned lanes = 1;      ///< Streams or queues that usually serve best.
+  unsigned max_lanes = 1;  ///< The most that are worth trying.
+  bool graphs = false;
+  double launch_us = 0;  ///< No launch costs the host less.
+  double node_us = 0;    ///< No node of a replayed graph takes less.
+};
+
+}  // namespace corun::model

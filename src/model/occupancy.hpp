@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace corun::model {
+
+/// The room on a device. All but `units` are for one compute unit (an SM).
+struct Room {
+  unsigned units = 1;
+  unsigned threads = 0;
+  unsigned blocks = 0;
+  unsigned registers = 0;
+  std::size_t shared_bytes = 0;
+  std::size_t reserved_shared_bytes = 0;  ///< What the driver adds to each block's shared memory.
+};
+
+/// What one block of a launch takes.
+struct Footprint {
+  unsigned threads = 1;
+  unsigned registers_per_thread = 0;
+  std::size_t shared_bytes = 0;
+};
+
+/// How many such blocks the whole device holds at once; 0 if not even one fits.
+std::uint64_t resident_blocks(const Room& room, const Footprint& block);
+
+/// The most registers a thread could use with no fewer warps resident than at `registers`.
+unsigned register_ceiling(const Room& room, unsigned registers);
+
+}  // namespace corun::model

@@ -1,0 +1,99 @@
+#include "plan/candidates.hpp"
+
+#include <algorithm>
+
+namespace corun::plan {
+namespace {
+
+using Batch = Choice::Batch;
+
+struct Estimate {
+  double steps = 0;
+  double width = 0;   ///< The most steps in one level.
+  double rounds = 0;  ///< Time, in units of one block's run time.
+  double batched = 0;
+};
+
+Estimate estimate(const Situation& situation, Batch batch, unsigned lanes) {
+  Estimate total;
+  const auto groups = situation.survey.groups();
+  for (std::size_t i = 0; i < groups.size();) {
+    double steps = 0;
+    double waves = 0;
+    for (const auto level = groups[i].level; i < groups.size() && groups[i].level == level; ++i) {
+      const Group& group = groups[i];
+      const bool batched = is_batched(group, batch, situation.families);
+      steps += batched ? 1 : group.count;
+      total.batched += batched ? group.count : 0;
+      if (group.kind != Task::Kind::launch) continue;
+      waves += static_cast<double>(group.size) /
+               static_cast<double>(situation.families[group.family].resident_blocks);
+    }
+    total.steps += steps;
+    total.width = std::max(total.width, steps);
+    total.rounds += std::max({1.0, waves, steps / lanes});
+  }
+  return total;
+}
+
+/// Drops what would make no difference, so that equal ways compare equal.
+Choice simplified(const Situation& situation, Choice choice) {
+  const auto batched = [&](Batch batch) { return estimate(situation, batch, 1).batched; };
+  const Estimate all = estimate(situation, choice.batch, 1);
+  if (choice.batch == Batch::all && all.batched == batched(Batch::small)) {
+    choice.batch = Batch::small;
+  }
+  if (all.batched == 0) choice.batch = Batch::none;
+  choice.lanes = static_cast<unsigned>(std::clamp<double>(all.width, 1, choice.lanes));
+  choice.lanes = std::min(choice.lanes, situation.device.max_lanes);
+  choice.graph = choice.graph && situation.device.graphs && !situation.survey.needs_host();
+  return choice;
+}
+
+/// Whether some batch has blocks enough that runs of them would be used.
+bool has_runs(const Situation& situation, Batch batch) {
+  return std::ranges::any_of(situation.survey.groups(), [&](const Group& group) {
+    return is_batched(group, batch, situation.families) && situation.families[group.family].runs &&
+           group.size > 2 * situation.families[group.family].resident_blocks;
+  });
+}
+
+}  // namespace
+
+Choice spread(const Situation& situation, Batch batch, bool graph) {
+  return simplified(situation, {.batch = batch, .lanes = situation.device.lanes, .graph = graph});
+}
+
+std::vector<Candidate> candidates(const Situation& situation) {
+  const model::Concurrency& device = situation.device;
+  const bool graph = situation.replayed && estimate(situation, Batch::small, 1).steps > 1;
+  const Choice guess = spread(situation, Batch::small, graph);
+  const Estimate first = estimate(situation, guess.batch, guess.lanes);
+
+  std::vector<Candidate> result{{guess}};
+  const auto consider = [&](const Choice& wish) {
+    const Choice choice = simplified(situation, wish);
+    if (std::ranges::count(result, choice, &Candidate::choice) > 0) return;
+    const Estimate own = estimate(situation, choice.batch, choice.lanes);
+    Candidate candidate{choice, own.steps * (choice.graph ? device.node_us : device.launch_us)};
+    if (own.rounds > 1.5 * first.rounds) {
+      candidate.ceiling_us = 4 * device.launch_us * (first.steps + 2);
+    }
+    result.push_back(candidate);
+  };
+
+  for (const Batch batch : {Batch::small, Batch::none}) {
+    for (const unsigned lanes : {device.lanes, 1U, 8U, device.max_lanes}) {
+      consider({.batch = batch, .lanes = lanes, .graph = situation.replayed});
+    }
+  }
+  consider({.batch = Batch::all, .lanes = guess.lanes, .graph = graph});
+  consider({.batch = guess.batch, .lanes = guess.lanes, .graph = false});
+  // Blocks of very uneven cost balance better one at a time.
+  if (has_runs(situation, guess.batch)) {
+    consider({.batch = guess.batch, .lanes = guess.lanes, .graph = graph, .runs = false});
+  }
+  return result;
+}
+
+}  // namespace corun::plan

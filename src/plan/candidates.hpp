@@ -1,0 +1,36 @@
+#pragma once
+
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "model/concurrency.hpp"
+#include "plan/schedule.hpp"
+#include "plan/survey.hpp"
+
+namespace corun::plan {
+
+/// A choice, and when it is worth a trial. The planner cannot know how long a kernel runs, so
+/// that depends on the best time measured so far.
+struct Candidate {
+  Choice choice;
+  double floor_us = 0;  ///< It cannot be faster than this.
+  /// It overlaps less than the first candidate does, so it can only win when the work is so short
+  /// that overhead decides: shorter than this.
+  double ceiling_us = std::numeric_limits<double>::infinity();
+};
+
+struct Situation {
+  const Survey& survey;
+  std::span<const Family> families;
+  const model::Concurrency& device;
+  bool replayed;  ///< The work will run many times, which repays building a graph.
+};
+
+/// As many lanes as the device likes and the work can use; a graph only if asked for and possible.
+Choice spread(const Situation& situation, Choice::Batch batch, bool graph);
+
+/// The best guess, then the other choices that might beat it.
+std::vector<Candidate> candidates(const Situation& situation);
+
+}  // namespace corun::plan

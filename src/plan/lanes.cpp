@@ -1,0 +1,74 @@
+#include "plan/lanes.hpp"
+
+#include <algorithm>
+
+namespace corun::plan {
+
+void LaneDealer::append_frontier(const graph::Graph& graph, const Schedule& schedule,
+                                 std::span<const graph::Node> nodes) {
+  const auto add = [&](std::uint32_t step) {
+    const std::uint32_t lane = schedule.steps[step].lane;
+    if (latest_[lane] == 0) touched_.push_back(lane);
+    latest_[lane] = std::max(latest_[lane], step + 1);
+  };
+  for (const graph::Node node : nodes) {
+    if (graph.is_join(node)) {
+      const std::uint32_t join = node - graph.tasks();
+      for (auto i = join_ends_[join]; i < join_ends_[join + 1]; ++i) add(frontiers_[i]);
+    } else {
+      add(node);
+    }
+  }
+  for (const std::uint32_t lane : touched_) {
+    frontiers_.push_back(latest_[lane] - 1);
+    latest_[lane] = 0;
+  }
+  touched_.clear();
+}
+
+void LaneDealer::deal(const graph::Graph& graph, Schedule& schedule) {
+  const unsigned lanes = schedule.choice.lanes;
+  frontiers_.clear();
+  join_ends_.assign(1, 0);
+  latest_.assign(lanes, 0);
+  awaited_.assign(std::size_t{lanes} * lanes, 0);
+  continued_.assign(schedule.steps.size(), 0);
+  graph::Node next_join = graph.tasks();
+  unsigned chains = 0;
+
+  for (std::uint32_t index = 0; index < schedule.steps.size(); ++index) {
+    // Joins are numbered as they were made, so all up to the one needed join earlier steps.
+    for (const graph::Node node : graph.predecessors(index)) {
+      for (; next_join <= node; ++next_join) {
+        append_frontier(graph, schedule, graph.parts(next_join));
+        join_ends_.push_back(static_cast<std::uint32_t>(frontiers_.size()));
+      }
+    }
+    append_frontier(graph, schedule, graph.predecessors(index));
+    const auto needed = std::span{frontiers_}.subspan(join_ends_.back());
+
+    Step& step = schedule.steps[index];
+    const auto chain = std::ranges::find_if(needed, [&](auto s) { return continued_[s] == 0; });
+    if (chain != needed.end()) {
+      continued_[*chain] = 1;
+      step.lane = schedule.steps[*chain].lane;
+    } else {
+      step.lane = chains++ % lanes;
+    }
+
+    step.first_wait = static_cast<std::uint32_t>(schedule.waits.size());
+    for (const std::uint32_t earlier : needed) {
+      Step& other = schedule.steps[earlier];
+      std::uint32_t& awaited = awaited_[step.lane * lanes + other.lane];
+      if (other.lane == step.lane || awaited > earlier) continue;
+      awaited = earlier + 1;
+      other.signals = true;
+      schedule.waits.push_back(earlier);
+      ++step.wait_count;
+    }
+    frontiers_.resize(join_ends_.back());
+  }
+  schedule.lanes = std::clamp(chains, 1U, lanes);
+}
+
+}  // namespace corun::plan

@@ -1,0 +1,82 @@
+#include "plan/planner.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace corun::plan {
+namespace {
+
+// A batch is a 1-D launch, and that has fewer than 2^31 blocks.
+constexpr std::uint64_t most_batched_blocks = std::uint64_t{1} << 30;
+
+void add_singles(const Group& group, Schedule& schedule) {
+  for (std::uint32_t i = 0; i < group.count; ++i) schedule.steps.push_back({group.first + i, 1});
+}
+
+void add_batch(std::uint32_t first, std::uint32_t count, Schedule& schedule) {
+  if (count == 0) return;
+  schedule.steps.push_back({first, count, true});
+  schedule.batched_launches += count;
+}
+
+void add_batches(const Input& input, const Group& group, Schedule& schedule) {
+  std::uint32_t first = group.first;
+  const std::uint32_t end = group.first + group.count;
+  std::uint64_t blocks = 0;
+  for (std::uint32_t i = first; group.size > most_batched_blocks && i < end; ++i) {
+    const std::uint64_t size = input.tasks[schedule.order[i]].size;
+    blocks += size;
+    if (blocks <= most_batched_blocks) continue;
+    add_batch(first, i - first, schedule);
+    first = i;
+    blocks = size;
+    if (size > most_batched_blocks) {
+      schedule.steps.push_back({first++, 1});
+      blocks = 0;
+    }
+  }
+  add_batch(first, end - first, schedule);
+}
+
+}  // namespace
+
+void Planner::survey(const Input& input, Survey& result) {
+  result.take(input, analyser_.analyse(input.accesses));
+}
+
+void Planner::schedule(const Input& input, const Survey& survey, const Choice& choice,
+                       Schedule& result) {
+  result.choice = choice;
+  result.lanes = 1;
+  result.launches = result.batched_launches = 0;
+  result.steps.clear();
+  result.waits.clear();
+  result.order.assign(survey.order().begin(), survey.order().end());
+  if (choice.as_given) std::iota(result.order.begin(), result.order.end(), 0U);
+
+  for (const Group& group : survey.groups()) {
+    if (group.kind == Task::Kind::launch) result.launches += group.count;
+    if (is_batched(group, choice.batch, input.families)) {
+      add_batches(input, group, result);
+    } else {
+      add_singles(group, result);
+    }
+  }
+  if (choice.lanes > 1 && result.steps.size() > 1) deal_lanes(input, result);
+}
+
+// A step claims all that its tasks do, so the same analysis gives the dependencies among steps.
+void Planner::deal_lanes(const Input& input, Schedule& schedule) {
+  step_claims_.clear();
+  for (const Step& step : schedule.steps) {
+    bool barrier = false;
+    for (const std::uint32_t task : schedule.tasks_of(step)) {
+      for (const graph::Access& claim : input.claims.of(task)) step_claims_.add(claim);
+      barrier = barrier || input.claims.is_barrier(task);
+    }
+    step_claims_.end_task(barrier);
+  }
+  dealer_.deal(analyser_.analyse(step_claims_), schedule);
+}
+
+}  // namespace corun::plan

@@ -1,0 +1,119 @@
+#include "plan/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "support/text.hpp"
+
+namespace corun::plan {
+namespace {
+
+std::string describe(const Choice& choice, std::string_view lane) {
+  if (choice.as_given) return "one by one, in the order given";
+  std::string way = choice.graph ? "a graph of " + counted(choice.lanes, "branch", "branches")
+                                 : counted(choice.lanes, lane, text(lane, 's'));
+  if (choice.batch == Choice::Batch::none) return way;
+  return text(choice.batch == Choice::Batch::all ? "batched, large launches too" : "batched",
+              choice.runs ? "" : ", block by block", choice.graph ? ", in " : ", on ", way);
+}
+
+struct Tally {
+  std::uint64_t launches = 0;
+  std::uint64_t batched = 0;
+  std::uint64_t batches = 0;
+  std::uint64_t large = 0;
+  bool company = false;  ///< Two of its launches are independent.
+};
+
+std::vector<Tally> tally(const Situation& situation, const Choice& choice) {
+  std::vector<Tally> tallies(situation.families.size());
+  for (const Group& group : situation.survey.groups()) {
+    if (group.kind != Task::Kind::launch) continue;
+    Tally& sum = tallies[group.family];
+    sum.launches += group.count;
+    sum.company = sum.company || group.count > 1;
+    if (is_batched(group, choice.batch, situation.families)) {
+      sum.batched += group.count;
+      ++sum.batches;
+    } else if (group.large) {
+      sum.large += group.count;
+    }
+  }
+  return tallies;
+}
+
+std::string why_unbatched(const Family& family, const Tally& sum, bool forced) {
+  if (family.batching == Family::Batching::refused) return std::string{family.reason};
+  if (forced && sum.batched == 0) return "the queue's strategy says so";
+  if (sum.large == sum.launches - sum.batched) return "each fills the device by itself";
+  if (sum.batched > 0 || !sum.company) return "no other launch of it can run at the same time";
+  if (family.batching == Family::Batching::not_compiled) return "its batched form is compiling";
+  return "separate launches were measured to be faster";
+}
+
+std::string describe(const Family& family, const Tally& sum, bool forced) {
+  std::string line = text("  ", family.kernel, ": ", counted(sum.launches, "launch", "launches"));
+  if (family.threads > 0)
+    line += " of " + counted(family.threads, "thread", "threads") + " a block";
+  if (sum.batched > 0) {
+    line += text("\n    ", sum.batched, " in ", counted(sum.batches, "batch", "batches"));
+    if (!family.runs && !family.reason.empty()) line += text(", block by block: ", family.reason);
+  }
+  if (sum.batched < sum.launches) {
+    line += text("\n    ", sum.launches - sum.batched,
+                 " not batched: ", why_unbatched(family, sum, forced));
+  }
+  return line + '\n';
+}
+
+std::string why_chosen(const Tuning* tuning, bool forced, std::string_view lane) {
+  if (forced) return "Why: the queue's strategy asks for it.\n";
+  if (tuning == nullptr) return "Why: the best guess until the compiler is done.\n";
+  auto standings = tuning->standings();
+  if (standings.size() == 1) return "Why: no other way could be faster.\n";
+  std::erase_if(standings, [](const auto& standing) { return !std::isfinite(standing.best_us); });
+  if (standings.empty()) return "Why: the best guess; the first runs will try others.\n";
+
+  const bool settled = tuning->leader().settled;
+  std::string lines = !settled               ? "Why: the fastest so far; trials go on.\n"
+                      : standings.size() > 1 ? "Why: the fastest of those measured.\n"
+                                             : "Why: no other way could beat its time.\n";
+  std::ranges::stable_sort(standings, {}, &Tuning::Standing::best_us);
+  for (const auto& standing : standings) {
+    lines += text("  ", std::llround(standing.best_us),
+                  " us: ", describe(standing.candidate.choice, lane), '\n');
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string report(const Situation& situation, const Schedule& schedule, const Tuning* tuning,
+                   bool forced, std::string_view lane) {
+  const auto groups = situation.survey.groups();
+  if (groups.empty()) return "No work.\n";
+
+  Choice used = schedule.choice;
+  used.lanes = schedule.lanes;
+  std::string said = counted(schedule.launches, "launch", "launches");
+  if (const auto others = schedule.order.size() - schedule.launches; others > 0) {
+    said += " and " + counted(others, "other operation", "other operations");
+  }
+  said +=
+      text(" in ", counted(groups.back().level + 1, "level", "levels"), " of dependency, run as ",
+           counted(schedule.steps.size(), "step", "steps"), ": ", describe(used, lane), ".\n");
+
+  const std::vector<Tally> tallies = tally(situation, schedule.choice);
+  for (std::size_t i = 0; i < tallies.size(); ++i) {
+    if (tallies[i].launches > 0) said += describe(situation.families[i], tallies[i], forced);
+  }
+  if (!situation.device.graphs) {
+    if (forced && !used.as_given) said += "No graph: this back end has none.\n";
+  } else if (situation.survey.needs_host() && schedule.steps.size() > 1) {
+    said += "No graph: calls, and copies of ordinary host memory, need the host on every run.\n";
+  }
+  return said + why_chosen(tuning, forced, lane);
+}
+
+}  // namespace corun::plan

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "plan/candidates.hpp"
+#include "plan/schedule.hpp"
+#include "plan/tuning.hpp"
+
+namespace corun::plan {
+
+/// Says in words what a schedule does and why. `lane` is the back end's word: "stream", "queue".
+/// `tuning` is null when the user forced the strategy or a kernel is still compiling.
+std::string report(const Situation& situation, const Schedule& schedule, const Tuning* tuning,
+                   bool forced, std::string_view lane);
+
+}  // namespace corun::plan

@@ -1,0 +1,60 @@
+// What the planner answers.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace corun::plan {
+
+/// One way to run some work.
+struct Choice {
+  enum class Batch : std::uint8_t {
+    none,
+    small,  ///< Launches that do not keep the device busy for long, two or more at a time.
+    all,    ///< Large launches too.
+    every,  ///< Lone launches too: only when the user asks for it.
+  };
+
+  Batch batch = Batch::none;
+  unsigned lanes = 1;  ///< Streams, queues or branches of a graph.
+  bool graph = false;
+  bool runs = true;       ///< Whether a batch's real blocks may walk runs of blocks.
+  bool as_given = false;  ///< In the user's order rather than level by level.
+
+  bool operator==(const Choice&) const = default;
+};
+
+/// One thing for the device to do: a task, or a batch of independent launches of one family.
+struct Step {
+  std::uint32_t first;  ///< In `Schedule::order`.
+  std::uint32_t count;
+  bool batch = false;
+  bool signals = false;  ///< A step on another lane waits for this one.
+  std::uint32_t lane = 0;
+  std::uint32_t first_wait = 0;  ///< In `Schedule::waits`.
+  std::uint32_t wait_count = 0;
+};
+
+/// Steps in an order in which they can be enqueued. Each lane runs its steps one after another.
+/// All lanes start after what came before the schedule, and what comes next waits for them all.
+struct Schedule {
+  Choice choice;
+  unsigned lanes = 1;  ///< How many are used.
+  std::vector<Step> steps;
+  std::vector<std::uint32_t> order;
+  std::vector<std::uint32_t> waits;
+  std::uint64_t launches = 0;
+  std::uint64_t batched_launches = 0;
+
+  [[nodiscard]] std::span<const std::uint32_t> tasks_of(const Step& step) const {
+    return std::span{order}.subspan(step.first, step.count);
+  }
+
+  /// Earlier steps, each on another lane.
+  [[nodiscard]] std::span<const std::uint32_t> waits_of(const Step& step) const {
+    return std::span{waits}.subspan(step.first_wait, step.wait_count);
+  }
+};
+
+}  // namespace corun::plan

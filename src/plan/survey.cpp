@@ -1,0 +1,97 @@
+#include "plan/survey.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "support/numbers.hpp"
+
+namespace corun::plan {
+namespace {
+
+// A wave of blocks takes a microsecond or more and a launch a few, so this many hide the launch.
+constexpr std::uint64_t large_waves = 8;
+
+constexpr std::uint32_t kinds = static_cast<std::uint32_t>(Task::Kind::call) + 1;
+
+bool is_large(const Task& task, std::span<const Family> families) {
+  return task.kind == Task::Kind::launch &&
+         task.size >= large_waves * families[task.family].resident_blocks;
+}
+
+/// Two classes for each power of two.
+std::uint64_t size_class(std::uint64_t size) {
+  const auto bits = static_cast<std::uint64_t>(std::bit_width(size));
+  return bits < 2 ? bits : 2 * bits + (size >> (bits - 2) & 1);
+}
+
+}  // namespace
+
+// A counting sort, which keeps the user's order within a group.
+template <class KeyOf>
+void Survey::sort_by(std::size_t key_count, KeyOf key_of) {
+  starts_.assign(key_count, 0);
+  for (const std::uint32_t task : order_) ++starts_[key_of(task)];
+  std::exclusive_scan(starts_.begin(), starts_.end(), starts_.begin(), 0U);
+  spare_.resize(order_.size());
+  for (const std::uint32_t task : order_) spare_[starts_[key_of(task)]++] = task;
+  order_.swap(spare_);
+}
+
+void Survey::take(const Input& input, const graph::Graph& graph) {
+  // Within a level, copies and then large launches go first: they run while the rest is enqueued.
+  const auto families = static_cast<std::uint32_t>(input.families.size());
+  const auto sort_of = [&](const Task& task) {
+    if (task.kind != Task::Kind::launch) return static_cast<std::uint32_t>(task.kind);
+    return kinds + (is_large(task, input.families) ? 0 : families) + task.family;
+  };
+  sorts_.resize(input.tasks.size());
+  std::ranges::transform(input.tasks, sorts_.begin(), sort_of);
+  order_.resize(input.tasks.size());
+  std::iota(order_.begin(), order_.end(), 0U);
+  if (!std::ranges::is_sorted(sorts_)) {
+    sort_by(kinds + 2 * families, [&](std::uint32_t task) { return sorts_[task]; });
+  }
+  if (graph.levels() > 1) {
+    sort_by(graph.levels(), [&](std::uint32_t task) { return graph.level(task); });
+  }
+
+  groups_.clear();
+  for (std::uint32_t first = 0, end = 0; first < order_.size(); first = end) {
+    const std::uint32_t head = order_[first];
+    std::uint64_t size = 0;
+    for (; end < order_.size(); ++end) {
+      const std::uint32_t task = order_[end];
+      if (sorts_[task] != sorts_[head] || graph.level(task) != graph.level(head)) break;
+      size += input.tasks[task].size;
+    }
+    const Task& task = input.tasks[head];
+    groups_.push_back({task.kind, is_large(task, input.families), task.family, graph.level(head),
+                       first, end - first, size});
+  }
+}
+
+bool Survey::needs_host() const {
+  return std::ranges::any_of(groups_, [](const Group& group) {
+    return group.kind == Task::Kind::host_copy || group.kind == Task::Kind::call;
+  });
+}
+
+std::uint64_t Survey::signature(std::span<const Family> families) const {
+  std::uint64_t hash = 0;
+  for (const Group& group : groups_) {
+    hash = mix(hash, group.kind == Task::Kind::launch ? families[group.family].identity
+                                                      : static_cast<std::uint64_t>(group.kind));
+    hash = mix(hash, std::uint64_t{group.level} << 1 | (group.large ? 1 : 0));
+    hash = mix(hash, size_class(group.count) << 8 | size_class(group.size));
+  }
+  return hash;
+}
+
+bool wants_batch(const Group& group, Choice::Batch batch) {
+  if (group.kind != Task::Kind::launch || batch == Choice::Batch::none) return false;
+  if (batch == Choice::Batch::every) return true;
+  return group.count > 1 && (!group.large || batch == Choice::Batch::all);
+}
+
+}  // namespace corun::plan

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "plan/schedule.hpp"
+#include "plan/task.hpp"
+
+namespace corun::plan {
+
+/// Independent tasks of one sort: launches of one family and size class, or tasks of one kind.
+struct Group {
+  Task::Kind kind;
+  bool large;  ///< Each launch fills the device many times over, so its launch cost is hidden.
+  std::uint32_t family;
+  std::uint32_t level;
+  std::uint32_t first;  ///< In `Survey::order`.
+  std::uint32_t count;
+  std::uint64_t size;  ///< Of all its tasks.
+};
+
+/// The work, level by level and group by group. Every choice is a way to walk these groups.
+class Survey {
+ public:
+  void take(const Input& input, const graph::Graph& graph);
+
+  [[nodiscard]] std::span<const Group> groups() const { return groups_; }
+  [[nodiscard]] std::span<const std::uint32_t> order() const { return order_; }
+
+  /// Whether the host has to act while the work runs, which a native graph does not allow.
+  [[nodiscard]] bool needs_host() const;
+
+  /// Equal for work of the same shape and roughly the same size.
+  [[nodiscard]] std::uint64_t signature(std::span<const Family> families) const;
+
+ private:
+  template <class KeyOf>
+  void sort_by(std::size_t key_count, KeyOf key_of);
+
+  std::vector<Group> groups_;
+  std::vector<std::uint32_t> order_;
+  std::vector<std::uint32_t> sorts_;
+  std::vector<std::uint32_t> spare_;
+  std::vector<std::uint32_t> starts_;
+};
+
+/// Whether a choice would run the group as a batch if its kernel allowed that.
+bool wants_batch(const Group& group, Choice::Batch batch);
+
+inline bool is_batched(const Group& group, Choice::Batch batch, std::span<const Family> families) {
+  return wants_batch(group, batch) && families[group.family].batching == Family::Batching::ready;
+}
+
+}  // namespace corun::plan

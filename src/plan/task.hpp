@@ -1,0 +1,50 @@
+// What the planner is told.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "graph/access.hpp"
+
+namespace corun::plan {
+
+struct Task {
+  enum class Kind : std::uint8_t {
+    launch,
+    copy,       ///< A copy that the device makes by itself.
+    fill,       ///< Likewise a fill.
+    host_copy,  ///< A copy to or from ordinary host memory.
+    call,       ///< A library call or a host function.
+  };
+
+  Kind kind;
+  std::uint32_t family = 0;  ///< Of a launch.
+  std::uint64_t size = 0;    ///< A launch's blocks; otherwise bytes.
+  std::size_t detail = 0;    ///< Where the rest of it is kept. The planner does not look.
+};
+
+/// Launches of one kernel with one block shape: those that could share a batch.
+struct Family {
+  enum class Batching : std::uint8_t { not_compiled, ready, refused };
+
+  std::string_view kernel;
+  std::uint64_t identity = 0;         ///< The same whenever this kernel has this block shape.
+  std::uint64_t threads = 0;          ///< In a block; 0 if the driver chooses.
+  std::uint64_t resident_blocks = 1;  ///< How many blocks fill the device.
+  Batching batching = Batching::not_compiled;
+  bool runs = false;        ///< In a batch, one real block can walk a run of blocks.
+  std::string_view reason;  ///< Why batching is refused or, when it is ready, why runs are.
+};
+
+struct Input {
+  std::span<const Task> tasks;
+  std::span<const Family> families;
+  const graph::Accesses& accesses;
+  /// What each task must have to itself while other lanes run. It is `accesses`, unless the back
+  /// end cannot tell ranges of one allocation apart across lanes.
+  const graph::Accesses& claims;
+};
+
+}  // namespace corun::plan

@@ -1,0 +1,102 @@
+#include "plan/tuning.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/numbers.hpp"
+
+namespace corun::plan {
+namespace {
+
+constexpr unsigned trials_each = 4;
+// A first run pays for cold caches and uploads, so it takes two to rule a candidate out.
+constexpr unsigned trials_to_lose = 2;
+constexpr double hopeless = 1.3;
+// Against noise: a later candidate has to be clearly faster than an earlier one.
+constexpr double margin = 0.98;
+constexpr std::size_t generation_size = 512;
+
+}  // namespace
+
+Tuning::Tuning(const std::vector<Candidate>& candidates, unsigned free_runs)
+    : free_runs_{free_runs} {
+  for (const Candidate& candidate : candidates) standings_.push_back({candidate});
+}
+
+std::size_t Tuning::fastest() const {
+  std::size_t best = 0;
+  for (std::size_t i = 1; i < standings_.size(); ++i) {
+    if (standings_[i].best_us < margin * standings_[best].best_us) best = i;
+  }
+  return best;
+}
+
+// Candidates take turns, so that a device that is still warming up favours none of them.
+std::optional<std::size_t> Tuning::next_trial() const {
+  if (standings_.size() == 1) return std::nullopt;
+  const Standing& guess = standings_.front();
+  if (guess.finished < trials_to_lose) {
+    return guess.started < trials_to_lose ? std::optional<std::size_t>{0} : std::nullopt;
+  }
+
+  const double best_us = standings_[fastest()].best_us;
+  std::optional<std::size_t> next;
+  for (std::size_t i = 0; i < standings_.size(); ++i) {
+    const Standing& standing = standings_[i];
+    const bool likely =
+        standing.candidate.floor_us < best_us && best_us < standing.candidate.ceiling_us;
+    const bool lost = standing.started >= trials_to_lose && standing.best_us > hopeless * best_us;
+    if (!likely || lost || standing.started >= trials_each) continue;
+    if (!next || standing.started < standings_[*next].started) next = i;
+  }
+  return next;
+}
+
+Tuning::Pick Tuning::leading_pick() const {
+  const bool under_way =
+      std::ranges::any_of(standings_, [](const Standing& s) { return s.started > s.finished; });
+  return {standings_[fastest()].candidate.choice, std::nullopt, !under_way && !next_trial()};
+}
+
+Tuning::Pick Tuning::next() {
+  const std::scoped_lock lock{mutex_};
+  if (free_runs_ > 0) {
+    --free_runs_;
+  } else if (const auto trial = next_trial()) {
+    ++standings_[*trial].started;
+    return {standings_[*trial].candidate.choice, trial};
+  }
+  return leading_pick();
+}
+
+void Tuning::record(std::size_t trial, double microseconds) {
+  const std::scoped_lock lock{mutex_};
+  Standing& standing = standings_[trial];
+  ++standing.finished;
+  standing.best_us = std::min(standing.best_us, microseconds);
+}
+
+Tuning::Pick Tuning::leader() const {
+  const std::scoped_lock lock{mutex_};
+  return leading_pick();
+}
+
+std::vector<Tuning::Standing> Tuning::standings() const {
+  const std::scoped_lock lock{mutex_};
+  return standings_;
+}
+
+std::shared_ptr<Tuning> Tunings::find(const Situation& situation) {
+  const std::uint64_t key =
+      mix(situation.survey.signature(situation.families), situation.replayed ? 1 : 0);
+  const std::scoped_lock lock{mutex_};
+  if (const auto found = recent_.find(key); found != recent_.end()) return found->second;
+
+  if (recent_.size() >= generation_size) older_ = std::exchange(recent_, {});
+  auto tuning = std::move(older_[key]);
+  older_.erase(key);
+  if (!tuning) tuning = std::make_shared<Tuning>(candidates(situation), situation.replayed ? 0 : 2);
+  return recent_[key] = tuning;
+}
+
+}  // namespace corun::plan

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "plan/candidates.hpp"
+
+namespace corun::plan {
+
+/// A contest among the candidates for work of one shape. It never runs anything: it only says
+/// which candidate the next real run should use. Safe to use from several threads.
+class Tuning {
+ public:
+  struct Standing {
+    Candidate candidate;
+    unsigned started = 0;
+    unsigned finished = 0;
+    double best_us = std::numeric_limits<double>::infinity();
+  };
+
+  struct Pick {
+    Choice choice;
+    std::optional<std::size_t> trial;  ///< Set if the run should be timed and given to `record`.
+    bool settled = false;              ///< No trial is wanted or under way.
+  };
+
+  /// The first `free_runs` take the best guess untimed, so that one-off work pays for no trial.
+  Tuning(const std::vector<Candidate>& candidates, unsigned free_runs);
+
+  Pick next();
+  void record(std::size_t trial, double microseconds);
+
+  /// What a run that is no trial would take now.
+  [[nodiscard]] Pick leader() const;
+  [[nodiscard]] std::vector<Standing> standings() const;
+
+ private:
+  [[nodiscard]] std::size_t fastest() const;
+  [[nodiscard]] std::optional<std::size_t> next_trial() const;
+  [[nodiscard]] Pick leading_pick() const;
+
+  mutable std::mutex mutex_;
+  std::vector<Standing> standings_;
+  unsigned free_runs_;
+};
+
+/// A device's memory of tunings, by signature. It holds a bounded number.
+class Tunings {
+ public:
+  std::shared_ptr<Tuning> find(const Situation& situation);
+
+ private:
+  std::mutex mutex_;
+  // Two generations: what is used again moves to `recent_`, and the rest is dropped in time.
+  std::unordered_map<std::uint64_t, std::shared_ptr<Tuning>> recent_;
+  std::unordered_map<std::uint64_t, std::shared_ptr<Tuning>> older_;
+};
+
+}  // namespace corun::plan

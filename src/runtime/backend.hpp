@@ -1,0 +1,97 @@
+// The one seam between the runtime and a GPU API. With Allocation and KernelState, these four
+// classes are all that a back end implements.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include <corun/device.hpp>
+
+#include "model/concurrency.hpp"
+#include "plan/schedule.hpp"
+#include "runtime/allocation.hpp"
+#include "runtime/kernel.hpp"
+#include "runtime/work.hpp"
+
+namespace corun::detail {
+
+/// Base of the seam's classes, which are used only through pointers.
+class Interface {
+ public:
+  Interface() = default;
+  Interface(const Interface&) = delete;
+  Interface& operator=(const Interface&) = delete;
+  virtual ~Interface() = default;
+};
+
+/// A point in an executor's work. Any thread may use it, also after the executor is gone.
+class Marker : public Interface {
+ public:
+  [[nodiscard]] virtual bool reached() const = 0;
+  virtual void wait() const = 0;
+  /// The device's time between two timed markers, both reached.
+  [[nodiscard]] virtual double microseconds_since(const Marker& earlier) const = 0;
+};
+
+/// A schedule made ready for one executor. It owns what its runs need, such as job tables, so it
+/// must live until they are done; it may be destroyed on any thread, and after the executor.
+class Executable : public Interface {
+ public:
+  /// Enqueues it after the executor's earlier work; returns the number of kernel launches made.
+  /// If it throws, the steps before the failure still run, and later work still waits for them.
+  virtual std::uint64_t run() = 0;
+};
+
+/// A queue's share of the device: its lanes. One thread at a time uses it.
+class Executor : public Interface {
+ public:
+  /// For a single run, which follows at once. `work` outlives it, but `schedule` only that call.
+  virtual std::unique_ptr<Executable> build_once(const Work& work,
+                                                 const plan::Schedule& schedule) = 0;
+
+  /// For many runs; `work` and `schedule` outlive it. It may take over parts of `previous`, an
+  /// executable for similar work that will not be run again.
+  virtual std::unique_ptr<Executable> build(const Work& work, const plan::Schedule& schedule,
+                                            Executable* previous) = 0;
+
+  virtual std::shared_ptr<Marker> mark(bool timed) = 0;
+  virtual void synchronize() = 0;
+
+  /// Later work waits for the marker on the device. False if it is not one that this can wait for.
+  virtual bool follow(const Marker& marker) = 0;
+  virtual void follow_event(void* event) = 0;
+  /// Later work waits for what is in the caller's stream now.
+  virtual void follow_stream(void* stream) = 0;
+  /// What the caller puts in that stream next waits for the marker.
+  virtual void lead_stream(void* stream, const Marker& marker) = 0;
+};
+
+/// One open device. Safe for several threads.
+class Backend : public Interface {
+ public:
+  struct Traits {
+    Api api;
+    std::string_view lane;  ///< Its word for a lane.
+    /// Buffers and kernels work on all back ends that have the same one.
+    const void* domain;
+    bool has_pointers;  ///< Kernels can take raw pointers.
+    /// Two lanes may change different ranges of one allocation at the same time.
+    bool shares_allocations;
+    model::Concurrency concurrency;
+  };
+
+  [[nodiscard]] virtual const DeviceInfo& info() const = 0;
+  [[nodiscard]] virtual const Traits& traits() const = 0;
+
+  virtual std::shared_ptr<Allocation> allocate(std::size_t bytes) = 0;
+  virtual Endpoint locate(const Span& span) = 0;
+
+  virtual std::shared_ptr<KernelState> compile(std::string_view source, std::string_view name,
+                                               std::string_view options) = 0;
+  virtual std::shared_ptr<KernelState> find(const NativeKernel& kernel) = 0;
+
+  virtual std::unique_ptr<Executor> make_executor() = 0;
+};
+
+}  // namespace corun::detail

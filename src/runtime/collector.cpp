@@ -1,0 +1,240 @@
+#include "runtime/collector.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "support/errors.hpp"
+
+namespace corun::detail {
+namespace {
+
+using Kind = plan::Task::Kind;
+using Memory = Endpoint::Memory;
+
+graph::Mode graph_mode(Mode mode) {
+  if (mode == Mode::in) return graph::Mode::read;
+  return mode == Mode::accumulate ? graph::Mode::accumulate : graph::Mode::write;
+}
+
+void make_rectangle(const Use& use, graph::Access& access) {
+  if (use.pitch < use.bytes) {
+    reject("a rectangle's rows are ", use.bytes, " bytes long, but its pitch is ", use.pitch,
+           "; the pitch is in bytes");
+  }
+  if (use.rows > UINT32_MAX || use.pitch > max_bytes / use.rows) {
+    reject("a rectangle of ", use.rows, " rows of ", use.pitch, " bytes is larger than any memory");
+  }
+  if (use.pitch == use.bytes) {
+    access.bytes *= use.rows;
+  } else {
+    access.rows = static_cast<std::uint32_t>(use.rows);
+    access.pitch = use.pitch;
+  }
+}
+
+}  // namespace
+
+std::size_t Collector::FamilyHash::operator()(const FamilyKey& key) const {
+  const auto& [x, y, z] = key.block.threads;
+  const auto threads = std::uint64_t{x} << 40 ^ std::uint64_t{y} << 20 ^ z;
+  return mix(mix(reinterpret_cast<std::uintptr_t>(key.kernel), threads), key.block.variant);
+}
+
+std::shared_ptr<Work> Collector::exchange(std::shared_ptr<Work> next) {
+  last_key_ = {};
+  families_.clear();
+  recently_held_ = {};
+  for (std::uint32_t i = 0; next && i < next->launchers.size(); ++i) {
+    families_[{next->launchers[i].kernel.get(), next->launchers[i].block}] = i;
+  }
+  return std::exchange(work_, std::move(next));
+}
+
+std::uint32_t Collector::family_of(const std::shared_ptr<KernelState>& kernel,
+                                   const BlockShape& block) {
+  const FamilyKey key{kernel.get(), block};
+  if (key == last_key_) return last_family_;
+  const auto [entry, is_new] =
+      families_.try_emplace(key, static_cast<std::uint32_t>(work_->families.size()));
+  if (is_new) {
+    plan::Family family{kernel->name(), FamilyHash{}(key), block.count()};
+    kernel->describe(block, family);
+    work_->families.push_back(family);
+    work_->launchers.push_back({kernel, block});
+  }
+  last_key_ = key;
+  return last_family_ = entry->second;
+}
+
+void Collector::add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
+                           std::span<const Argument> arguments) {
+  const std::size_t detail = work_->details.size();
+  std::size_t position = 0;  // Of the argument that is being checked.
+  try {
+    if (kernel->domain() != traits_.domain) reject("it was compiled for another device");
+    bool declared = false;
+    for (const Argument& argument : arguments) {
+      ++position;
+      for (const Use& use : std::span{argument.uses, argument.use_count}) {
+        if (!traits_.has_pointers && use.base.allocation == nullptr && use.base.at != 0) {
+          reject("this device has no raw pointers; pass a Buffer or a slice of one");
+        }
+        add_use(use);
+        declared = true;
+      }
+    }
+    position = 0;
+
+    const auto [block, blocks] = kernel->encode(geometry, arguments, work_->details);
+    if (blocks == 0) return abandon_task(detail);
+    for (const graph::Access& access : kernel->hidden().accesses) add_access(access);
+    end_task({Kind::launch, family_of(kernel, block), blocks, detail},
+             !declared || kernel->hidden().unknown);
+  } catch (const Error& error) {
+    abandon_task(detail);
+    fail(error.code(), "cannot launch ", kernel->name(), ": ",
+         position == 0 ? "" : text("argument ", position, ": "), error.what());
+  } catch (...) {
+    abandon_task(detail);
+    throw;
+  }
+}
+
+void Collector::add_copy(const Span& to, const Span& from) {
+  if (to.bytes != from.bytes) {
+    reject("cannot copy ", from.bytes, " bytes to a destination of ", to.bytes,
+           "; slice one of them, or give a count");
+  }
+  if (to.bytes == 0) return;
+  all_or_nothing([&] {
+    const Copy copy{locate(to, Mode::out), locate(from, Mode::in), to.bytes};
+    const std::uint64_t target = flat_address(copy.to.place);
+    const std::uint64_t source = flat_address(copy.from.place);
+    if (std::max(target, source) - std::min(target, source) < copy.bytes) {
+      reject("cannot copy ", copy.bytes, " bytes: the source and the destination overlap");
+    }
+    if (copy.to.memory != Memory::device && copy.from.memory != Memory::device) {
+      add_host_call([copy](void*) { std::memcpy(copy.to.host(), copy.from.host(), copy.bytes); });
+    } else {
+      const bool pageable =
+          copy.to.memory == Memory::pageable || copy.from.memory == Memory::pageable;
+      add_task(pageable ? Kind::host_copy : Kind::copy, copy);
+    }
+  });
+}
+
+void Collector::add_fill(const Span& to, std::span<const std::byte> pattern) {
+  if (to.bytes == 0) return;
+  all_or_nothing([&] {
+    const Endpoint target = locate(to, Mode::out);
+    Fill fill{target.place, to.bytes, {}, pattern.size()};
+    std::ranges::copy(pattern, fill.pattern.begin());
+    if (target.memory == Memory::device) return add_task(Kind::fill, fill);
+    const auto fill_on_host = [fill, first = target.host()](void*) {
+      for (std::size_t at = 0; at < fill.bytes; at += fill.pattern_bytes) {
+        copy_small(first + at, fill.pattern.data(), fill.pattern_bytes);
+      }
+    };
+    add_host_call(fill_on_host);
+  });
+}
+
+void Collector::add_call(Call call, bool in_order, std::span<const Use> uses) {
+  if (call.api != Api::host && call.api != traits_.api) {
+    reject("the called function takes a stream of another API than ", backend_.info().id, "'s");
+  }
+  all_or_nothing([&] {
+    for (const Use& use : uses) add_use(use);
+    if (in_order) add_access({call_order_token, 1, graph::Mode::write});
+    work_->calls.push_back(std::move(call));
+    end_task({.kind = Kind::call, .detail = work_->calls.size() - 1}, uses.empty());
+  });
+}
+
+Endpoint Collector::locate(const Span& span, Mode mode) {
+  const Endpoint endpoint = span.place.allocation != nullptr ? Endpoint{span.place, Memory::device}
+                                                             : backend_.locate(span);
+  add_use({.base = endpoint.place, .bytes = span.bytes, .mode = mode});
+  // Kernels whose variables cannot be listed read this token. Such copies need no order among
+  // themselves, which is just what `accumulate` says.
+  if (span.symbol != nullptr && mode != Mode::in) {
+    add_access({symbols_token, 1, graph::Mode::accumulate});
+  }
+  return endpoint;
+}
+
+void Collector::add_use(const Use& use) {
+  Allocation* const allocation = use.base.allocation;
+  if (allocation != nullptr) hold(*allocation);
+  if (use.bytes == 0 || use.rows == 0) return;
+
+  graph::Access access{flat_address(use.base) + use.first, use.bytes, graph_mode(use.mode)};
+  if (use.rows > 1) make_rectangle(use, access);
+  if (allocation != nullptr) {
+    const std::uint64_t offset = access.begin - allocation->begin();
+    const std::uint64_t bytes = access.end() - access.begin;
+    if (offset > allocation->bytes() || bytes > allocation->bytes() - offset) {
+      reject(bytes, " bytes from byte ", static_cast<std::int64_t>(offset),
+             " are out of range: the buffer has ", allocation->bytes());
+    }
+  } else if (use.base.at == 0) {
+    reject("a null pointer is said to have ", use.bytes, " bytes behind it");
+  } else if (access.begin >= call_order_token) {
+    reject("a range starts outside the address space");
+  }
+  add_access(access, allocation);
+}
+
+void Collector::add_access(const graph::Access& access, const Allocation* allocation) {
+  work_->accesses.add(access);
+  if (traits_.shares_allocations) return;
+  if (allocation == nullptr) return work_->claims.add(access);
+  const auto mode = access.mode == graph::Mode::read ? access.mode : graph::Mode::write;
+  work_->claims.add({allocation->whole().begin, allocation->whole().bytes, mode});
+}
+
+void Collector::hold(Allocation& allocation) {
+  const auto slot = mix(0, reinterpret_cast<std::uintptr_t>(&allocation)) % recently_held_.size();
+  if (recently_held_[slot] == &allocation) return;
+  if (allocation.domain() != traits_.domain) reject("the buffer belongs to another device");
+  work_->held.push_back(allocation.shared_from_this());
+  recently_held_[slot] = &allocation;
+}
+
+void Collector::add_host_call(std::function<void(void*)> function) {
+  work_->calls.push_back({Api::host, std::move(function)});
+  end_task({.kind = Kind::call, .detail = work_->calls.size() - 1}, false);
+}
+
+template <class Detail>
+void Collector::add_task(Kind kind, const Detail& detail) {
+  const std::size_t offset = work_->details.size();
+  std::memcpy(work_->details.append(sizeof detail), &detail, sizeof detail);
+  end_task({.kind = kind, .size = detail.bytes, .detail = offset}, false);
+}
+
+void Collector::end_task(const plan::Task& task, bool barrier) {
+  work_->tasks.push_back(task);
+  work_->accesses.end_task(barrier);
+  if (!traits_.shares_allocations) work_->claims.end_task(barrier);
+}
+
+template <class Add>
+void Collector::all_or_nothing(Add add) {
+  const std::size_t details_size = work_->details.size();
+  try {
+    add();
+  } catch (...) {
+    abandon_task(details_size);
+    throw;
+  }
+}
+
+void Collector::abandon_task(std::size_t details_size) {
+  work_->details.truncate(details_size);
+  work_->accesses.abandon_task();
+  work_->claims.abandon_task();
+}
+
+}  // namespace corun::detail

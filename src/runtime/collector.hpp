@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <unordered_map>
+
+#include "runtime/backend.hpp"
+#include "runtime/work.hpp"
+
+namespace corun::detail {
+
+/// Checks the user's operations and adds them to a Work. One that is rejected leaves no trace.
+class Collector {
+ public:
+  explicit Collector(Backend& backend) : backend_{backend}, traits_{backend.traits()} {}
+
+  [[nodiscard]] Work& work() const { return *work_; }
+
+  /// Goes on with `next`, and returns the work so far.
+  std::shared_ptr<Work> exchange(std::shared_ptr<Work> next);
+
+  void add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
+                  std::span<const Argument> arguments);
+  void add_copy(const Span& to, const Span& from);
+  void add_fill(const Span& to, std::span<const std::byte> pattern);
+  void add_call(Call call, bool in_order, std::span<const Use> uses);
+
+ private:
+  struct FamilyKey {
+    const KernelState* kernel = nullptr;
+    BlockShape block;
+
+    bool operator==(const FamilyKey&) const = default;
+  };
+  struct FamilyHash {
+    std::size_t operator()(const FamilyKey& key) const;
+  };
+
+  std::uint32_t family_of(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
+  Endpoint locate(const Span& span, Mode mode);
+  void add_use(const Use& use);
+  void add_access(const graph::Access& access, const Allocation* allocation = nullptr);
+  void hold(Allocation& allocation);
+  void add_host_call(std::function<void(void*)> function);
+  template <class Detail>
+  void add_task(plan::Task::Kind kind, const Detail& detail);
+  void end_task(const plan::Task& task, bool barrier);
+  template <class Add>
+  void all_or_nothing(Add add);
+  void abandon_task(std::size_t details_size);
+
+  Backend& backend_;
+  Backend::Traits traits_;
+  std::shared_ptr<Work> work_;
+
+  // These spare most launches a hash table and an atomic count.
+  FamilyKey last_key_;
+  std::uint32_t last_family_ = 0;
+  std::unordered_map<FamilyKey, std::uint32_t, FamilyHash> families_;
+  std::array<const Allocation*, 16> recently_held_{};
+};
+
+}  // namespace corun::detail

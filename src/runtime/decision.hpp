@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include <corun/queue.hpp>
+
+#include "plan/candidates.hpp"
+#include "plan/tuning.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/work.hpp"
+
+namespace corun::detail {
+
+/// How some work is to run: one fixed way, or whichever way its tuning asks for next.
+struct Decision {
+  plan::Choice fixed;
+  std::shared_ptr<plan::Tuning> tuning;
+  bool provisional = false;  ///< A kernel is still compiling, so decide again next time.
+
+  [[nodiscard]] plan::Tuning::Pick next() const { return tuning ? tuning->next() : leader(); }
+  [[nodiscard]] plan::Tuning::Pick leader() const {
+    return tuning ? tuning->leader() : plan::Tuning::Pick{.choice = fixed, .settled = !provisional};
+  }
+};
+
+/// Starts the compilers that the work could gain from, and brings its families up to date.
+Decision decide(DeviceState& device, Strategy strategy, Work& work, const plan::Survey& survey,
+                bool replayed);
+
+}  // namespace corun::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "plan/tuning.hpp"
+#include "runtime/backend.hpp"
+
+namespace corun::detail {
+
+class Timeline;
+
+/// What the copies of a Device share: the back end, what tuning has learnt, and whether it is lost.
+class DeviceState {
+ public:
+  explicit DeviceState(std::unique_ptr<Backend> backend) : backend_{std::move(backend)} {}
+
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+  plan::Tunings& tunings() { return tunings_; }
+
+  /// So that a fault can list the kernels that this queue has in flight.
+  void watch(const std::shared_ptr<Timeline>& timeline);
+
+  [[nodiscard]] bool lost() const { return lost_.load(std::memory_order_acquire); }
+
+  void check_alive() const {
+    if (lost()) throw Error{Error::Code::device_lost, obituary_};
+  }
+
+  /// Calls the back end. A fault marks the device lost, and is rethrown with the kernels in flight.
+  template <class Function>
+  decltype(auto) guarded(Function function) {
+    check_alive();
+    try {
+      return function();
+    } catch (const Error& error) {
+      if (error.code() == Error::Code::device_lost) mark_lost(error);
+      check_alive();
+      throw;
+    }
+  }
+
+ private:
+  void mark_lost(const Error& fault);
+
+  std::unique_ptr<Backend> backend_;
+  plan::Tunings tunings_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Timeline>> timelines_;
+  std::string obituary_;  ///< Written once, before `lost_`.
+  std::atomic<bool> lost_ = false;
+};
+
+}  // namespace corun::detail

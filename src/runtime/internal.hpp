@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <corun/corun.hpp>
+
+#include "support/errors.hpp"
+
+namespace corun::detail {
+
+/// The library's way into the public handles.
+struct Internal {
+  template <class Handle, class State>
+  static Handle wrap(std::shared_ptr<State> state) {
+    return Handle{std::move(state)};
+  }
+
+  /// Null for an empty handle.
+  template <class Handle>
+  static const auto& peek(const Handle& handle) {
+    return handle.state_;
+  }
+
+  template <class Handle>
+  static const auto& state(const Handle& handle) {
+    if (!handle.state_) reject("a corun object that is empty, or was moved from, was used");
+    return handle.state_;
+  }
+};
+
+}  // namespace corun::detail

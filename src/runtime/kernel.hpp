@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <corun/detail/arguments.hpp>
+#include <corun/shape.hpp>
+
+#include "graph/access.hpp"
+#include "plan/task.hpp"
+#include "support/arena.hpp"
+
+namespace corun::detail {
+
+/// What launches of one kernel must have in common to share a batch.
+struct BlockShape {
+  std::array<std::uint32_t, 3> threads{};  ///< Zeros if the driver chooses.
+  std::uint32_t variant = 0;               ///< Whatever else the back end needs to be equal.
+
+  [[nodiscard]] std::uint64_t count() const {
+    return std::uint64_t{threads[0]} * threads[1] * threads[2];
+  }
+  bool operator==(const BlockShape&) const = default;
+};
+
+/// A kernel as the runtime sees it. Each back end derives its own. Safe for several threads.
+class KernelState {
+ public:
+  struct Encoded {
+    BlockShape block;
+    std::uint64_t blocks;  ///< 0 for an empty launch.
+  };
+
+  /// State that a kernel reaches other than through its arguments.
+  struct Hidden {
+    std::vector<graph::Access> accesses;
+    bool unknown = false;  ///< There may be more, so each launch is a barrier.
+  };
+
+  KernelState(const void* domain, std::string name) : domain_{domain}, name_{std::move(name)} {}
+  KernelState(const KernelState&) = delete;
+  KernelState& operator=(const KernelState&) = delete;
+  virtual ~KernelState() = default;
+
+  [[nodiscard]] const void* domain() const { return domain_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const Hidden& hidden() const { return hidden_; }
+
+  /// Checks a launch and appends what the back end needs to run it later. This is the hot path.
+  /// Errors need not name the kernel; the caller adds that.
+  virtual Encoded encode(const Geometry& geometry, std::span<const Argument> arguments,
+                         Arena& arena) = 0;
+
+  /// Fills in all but `kernel`, `identity` and `threads`. Its strings live as long as the kernel.
+  virtual void describe(const BlockShape& block, plan::Family& family) const = 0;
+
+  /// Starts compiling the batched form in the background, once, and perhaps waits for it.
+  virtual void compile_batched(bool wait) = 0;
+
+  virtual std::shared_ptr<Allocation> symbol(std::string_view variable) = 0;
+
+ protected:
+  void set_hidden(Hidden hidden) { hidden_ = std::move(hidden); }
+
+ private:
+  const void* domain_;
+  std::string name_;
+  Hidden hidden_;
+};
+
+}  // namespace corun::detail

@@ -1,0 +1,79 @@
+#include "runtime/plan_state.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "plan/report.hpp"
+#include "runtime/internal.hpp"
+#include "runtime/queue_state.hpp"
+
+namespace corun {
+namespace detail {
+
+PlanState::PlanState(const std::shared_ptr<QueueState>& queue, std::shared_ptr<Work> work)
+    : queue_{queue}, device_{queue->device()}, strategy_{queue->options().strategy} {
+  replace_work(std::move(work));
+}
+
+std::shared_ptr<QueueState> PlanState::queue() const {
+  auto queue = queue_.lock();
+  if (!queue) reject("the queue that recorded this plan is gone");
+  return queue;
+}
+
+void PlanState::replace_work(std::shared_ptr<Work> work) {
+  // Only the last executable is worth keeping for its parts.
+  if (prepared_.size() > 1) prepared_.erase(prepared_.begin(), prepared_.end() - 1);
+  work_ = std::move(work);
+  planner_.survey(work_->input(), survey_);
+  decision_ = decide(*device_, strategy_, *work_, survey_, true);
+}
+
+const Decision& PlanState::decision() {
+  if (decision_.provisional) {
+    // What was built meanwhile lacks the batches that are ready now.
+    prepared_.clear();
+    decision_ = decide(*device_, strategy_, *work_, survey_, true);
+  }
+  return decision_;
+}
+
+std::shared_ptr<PlanState::Prepared> PlanState::prepare(const plan::Tuning::Pick& pick,
+                                                        Executor& executor) {
+  std::shared_ptr<Prepared> previous;
+  const auto found = std::ranges::find_if(
+      prepared_, [&](const auto& prepared) { return prepared->schedule.choice == pick.choice; });
+  if (found != prepared_.end()) {
+    previous = std::move(*found);
+    prepared_.erase(found);
+  }
+  std::erase_if(prepared_, [&](const auto& other) { return pick.settled || other->work != work_; });
+  if (previous && previous->work == work_) return prepared_.emplace_back(std::move(previous));
+
+  auto prepared = std::make_shared<Prepared>();
+  prepared->work = work_;
+  planner_.schedule(work_->input(), survey_, pick.choice, prepared->schedule);
+  prepared->executable =
+      executor.build(*work_, prepared->schedule, previous ? previous->executable.get() : nullptr);
+  return prepared_.emplace_back(std::move(prepared));
+}
+
+std::string PlanState::report() {
+  const Decision& now = decision();
+  plan::Schedule schedule;
+  planner_.schedule(work_->input(), survey_, now.leader().choice, schedule);
+  const Backend::Traits& traits = device_->backend().traits();
+  return plan::report({survey_, work_->families, traits.concurrency, true}, schedule,
+                      now.tuning.get(), strategy_ != Strategy::automatic, traits.lane);
+}
+
+}  // namespace detail
+
+void Plan::update(const std::function<void()>& submit) {
+  detail::PlanState& plan = *detail::Internal::state(*this);
+  plan.replace_work(plan.queue()->collect(submit));
+}
+
+std::string Plan::report() const { return detail::Internal::state(*this)->report(); }
+
+}  // namespace corun

@@ -1,0 +1,80 @@
+#include <corun/queue.hpp>
+
+#include <utility>
+
+#include "runtime/internal.hpp"
+#include "runtime/plan_state.hpp"
+#include "runtime/queue_state.hpp"
+
+namespace corun {
+
+using detail::Collector;
+using detail::Internal;
+
+Queue::Queue(const Device& device, const QueueOptions& options)
+    : state_{std::make_shared<detail::QueueState>(Internal::state(device), options)} {}
+
+Queue::Queue(Queue&& other) noexcept = default;
+Queue& Queue::operator=(Queue&& other) noexcept = default;
+Queue::~Queue() = default;
+
+detail::QueueState& Queue::state() const {
+  if (!state_) reject("a queue that was moved from was used");
+  return *state_;
+}
+
+void Queue::add_launch(const Kernel& kernel, const detail::Geometry& geometry,
+                       Arguments arguments) {
+  state().add([&](Collector& to) { to.add_launch(Internal::state(kernel), geometry, arguments); });
+}
+
+void Queue::add_launch(const detail::NativeKernel& kernel, const detail::Geometry& geometry,
+                       Arguments arguments) {
+  detail::QueueState& queue = state();
+  queue.add([&](Collector& to) { to.add_launch(queue.find(kernel), geometry, arguments); });
+}
+
+void Queue::add_copy(const detail::Span& to, const detail::Span& from) {
+  state().add([&](Collector& collector) { collector.add_copy(to, from); });
+}
+
+void Queue::add_fill(const detail::Span& to, const void* pattern, std::size_t pattern_bytes) {
+  const std::span bytes{static_cast<const std::byte*>(pattern), pattern_bytes};
+  state().add([&](Collector& collector) { collector.add_fill(to, bytes); });
+}
+
+void Queue::add_call(detail::Api api, std::function<void(void*)> function, Order order,
+                     std::initializer_list<detail::Use> uses) {
+  state().add([&](Collector& to) {
+    to.add_call({api, std::move(function)}, order == Order::kept, uses);
+  });
+}
+
+void Queue::hold(std::shared_ptr<void> owner) {
+  state().add([&](Collector& to) { to.work().held.push_back(std::move(owner)); });
+}
+
+void Queue::after(const Ticket& ticket) {
+  if (const auto& other = Internal::peek(ticket)) state().after(*other);
+}
+
+void Queue::after_native(const detail::Handle& event) { state().after(event); }
+
+Ticket Queue::on_native(const detail::Handle& stream, const std::function<void()>& submit) {
+  return Internal::wrap<Ticket>(state().on(stream, submit));
+}
+
+Plan Queue::record(const std::function<void()>& submit) {
+  auto work = state().collect(submit);
+  return Internal::wrap<Plan>(std::make_shared<detail::PlanState>(state_, std::move(work)));
+}
+
+void Queue::run(const Plan& plan) { state().run(*Internal::state(plan)); }
+
+Ticket Queue::flush() { return Internal::wrap<Ticket>(state().flush()); }
+
+void Queue::finish() { state().finish(); }
+
+Stats Queue::stats() const { return state().stats(); }
+
+}  // namespace corun

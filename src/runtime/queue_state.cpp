@@ -1,0 +1,224 @@
+#include "runtime/queue_state.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <limits>
+#include <utility>
+
+#include "runtime/decision.hpp"
+#include "runtime/plan_state.hpp"
+#include "support/errors.hpp"
+#include "support/scoped.hpp"
+
+namespace corun::detail {
+namespace {
+
+constexpr std::size_t largest_window = std::size_t{1} << 24;
+// Enough to keep the device busy, and few enough that memory stays flat.
+constexpr std::size_t windows_in_flight = 4;
+constexpr std::size_t least_tasks_in_flight = 16384;
+
+double now_us() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::micro>{now}.count();
+}
+
+}  // namespace
+
+QueueState::QueueState(std::shared_ptr<DeviceState> device, const QueueOptions& options)
+    : device_{std::move(device)},
+      options_{options},
+      executor_{device_->guarded([&] { return device_->backend().make_executor(); })},
+      timeline_{std::make_shared<Timeline>(device_)},
+      collector_{device_->backend()},
+      limit_{options.window} {
+  if (options.window == 0 || options.window > largest_window) {
+    reject("a queue's window holds 1 to ", largest_window, " operations, not ", options.window);
+  }
+  collector_.exchange(timeline_->take_work());
+  device_->watch(timeline_);
+}
+
+QueueState::~QueueState() {
+  const bool already_told = device_->lost();
+  try {
+    finish();
+  } catch (const std::exception& error) {
+    if (!already_told) std::fprintf(stderr, "corun: a queue's work failed: %s\n", error.what());
+  } catch (...) {
+    std::fputs("corun: a function called by a queue threw\n", stderr);
+  }
+  timeline_->retire(timeline_->end());
+}
+
+const std::shared_ptr<KernelState>& QueueState::look_up(const NativeKernel& kernel) {
+  auto found = kernels_.find(kernel.host_address);
+  if (found == kernels_.end()) {
+    found = kernels_.emplace(kernel.host_address, device_->backend().find(kernel)).first;
+  }
+  last_address_ = kernel.host_address;
+  last_kernel_ = &found->second;
+  return found->second;
+}
+
+void QueueState::require_open(const char* action) const {
+  if (phase_ != Phase::open) reject_phase(action);
+}
+
+void QueueState::reject_phase(const char* action) const {
+  reject("a queue cannot ", action,
+         phase_ == Phase::recording ? " while it records a plan" : " from inside one of its calls");
+}
+
+void QueueState::require_own_api(const Handle& handle) const {
+  if (handle.api != device_->backend().traits().api) {
+    reject("that stream or event is of another API than ", device_->backend().info().id, "'s");
+  }
+}
+
+std::shared_ptr<Work> QueueState::collect(const std::function<void()>& submit) {
+  require_open("record");
+  const Scoped phase{phase_, Phase::recording};
+  const Scoped limit{limit_, std::numeric_limits<std::size_t>::max()};
+  auto window = collector_.exchange(std::make_shared<Work>());
+  try {
+    submit();
+  } catch (...) {
+    collector_.exchange(std::move(window));
+    throw;
+  }
+  return collector_.exchange(std::move(window));
+}
+
+// Whatever goes wrong in here belongs to work that the caller has already handed over, so it is
+// kept for that work's ticket and does not interrupt the call that happened to fill the window.
+template <class Enqueue>
+void QueueState::submit(Submission submission, Mark mark, Enqueue enqueue) {
+  const Scoped phase{phase_, Phase::submitting};
+  const auto attempt = [&](auto step) {
+    try {
+      step();
+    } catch (...) {
+      if (!submission.failure) submission.failure = std::current_exception();
+    }
+  };
+  attempt([&] { enqueue(submission); });
+  const bool timed = submission.trial.start != nullptr;
+  if (timed) submission.trial.host_us += now_us();
+  if (timed || mark == Mark::yes || timeline_->needs_marker()) {
+    attempt([&] { submission.done = executor_->mark(timed); });
+  }
+  timeline_->add(std::move(submission));
+}
+
+void QueueState::start_trial(Submission& submission, const std::shared_ptr<plan::Tuning>& tuning,
+                             const plan::Tuning::Pick& pick) {
+  if (!pick.trial) return;
+  submission.trial = {tuning, *pick.trial};
+  submission.trial.start = executor_->mark(true);
+  submission.trial.host_us = -now_us();
+}
+
+void QueueState::execute(Executable& executable, const plan::Schedule& schedule) {
+  stats_.device_launches += executable.run();
+  stats_.launches += schedule.launches;
+  stats_.batched_launches += schedule.batched_launches;
+  ++stats_.submissions;
+}
+
+void QueueState::submit_window(Mark mark) {
+  if (collector_.work().tasks.empty() && collector_.work().held.empty()) return;
+  device_->guarded([&] {
+    timeline_->make_room(std::max(least_tasks_in_flight, windows_in_flight * options_.window));
+  });
+  submit({collector_.exchange(timeline_->take_work()), true}, mark, [&](Submission& submission) {
+    Work& work = *submission.work;
+    if (work.tasks.empty()) return;
+    planner_.survey(work.input(), survey_);
+    const Decision decision = decide(*device_, options_.strategy, work, survey_, false);
+    const plan::Tuning::Pick pick = decision.next();
+    start_trial(submission, decision.tuning, pick);
+    planner_.schedule(work.input(), survey_, pick.choice, schedule_);
+    const std::shared_ptr executable = executor_->build_once(work, schedule_);
+    submission.executable = executable;
+    execute(*executable, schedule_);
+  });
+}
+
+void QueueState::run(PlanState& plan) {
+  require_open("run a plan");
+  if (!plan.belongs_to(*this)) reject("a plan runs only on the queue that recorded it");
+  submit_window(Mark::if_needed);
+  device_->guarded([&] {
+    timeline_->make_room(std::numeric_limits<std::size_t>::max());
+    const Decision& decision = plan.decision();
+    const plan::Tuning::Pick pick = decision.next();
+    submit({.work = plan.work()}, Mark::if_needed, [&](Submission& submission) {
+      const auto prepared = plan.prepare(pick, *executor_);
+      submission.executable = prepared;
+      start_trial(submission, decision.tuning, pick);
+      execute(*prepared->executable, prepared->schedule);
+    });
+  });
+}
+
+void QueueState::after(const TicketState& ticket) {
+  require_open("wait for a ticket");
+  if (ticket.timeline == timeline_) return;
+  submit_window(Mark::if_needed);
+  if (device_->guarded([&] { return executor_->follow(*ticket.marker); })) return;
+  ticket.timeline->device().guarded([&] { ticket.marker->wait(); });
+}
+
+void QueueState::after(const Handle& event) {
+  require_open("wait for an event");
+  require_own_api(event);
+  if (event.object == nullptr) reject("a queue cannot wait for a null event");
+  submit_window(Mark::if_needed);
+  device_->guarded([&] { executor_->follow_event(event.object); });
+}
+
+std::shared_ptr<TicketState> QueueState::on(const Handle& stream,
+                                            const std::function<void()>& submit) {
+  require_open("enter a stream");
+  require_own_api(stream);
+  if (in_scope_) reject("scopes made by `on` do not nest");
+  submit_window(Mark::if_needed);
+  device_->guarded([&] { executor_->follow_stream(stream.object); });
+
+  const auto leave = [&] {
+    auto ticket = flush();
+    device_->guarded([&] { executor_->lead_stream(stream.object, *ticket->marker); });
+    return ticket;
+  };
+  try {
+    const Scoped scope{in_scope_, true};
+    submit();
+  } catch (...) {
+    // What was given before the exception still takes its place in the stream.
+    if (!device_->lost()) leave();
+    throw;
+  }
+  return leave();
+}
+
+std::shared_ptr<TicketState> QueueState::flush() {
+  require_open("flush");
+  submit_window(Mark::if_needed);
+  auto marker = device_->guarded([&] { return executor_->mark(false); });
+  auto outcome = timeline_->close_stretch(marker);
+  return std::make_shared<TicketState>(
+      TicketState{timeline_, timeline_->end(), std::move(marker), std::move(outcome)});
+}
+
+void QueueState::finish() {
+  require_open("finish");
+  submit_window(Mark::if_needed);
+  device_->guarded([&] { executor_->synchronize(); });
+  const Timeline::Position end = timeline_->end();
+  timeline_->retire(end);
+  timeline_->report(end, nullptr);
+}
+
+}  // namespace corun::detail

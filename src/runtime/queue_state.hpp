@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+
+#include <corun/queue.hpp>
+
+#include "plan/planner.hpp"
+#include "runtime/collector.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/timeline.hpp"
+
+namespace corun::detail {
+
+class PlanState;
+
+/// A queue: it collects a window of work, has it planned, and hands it to the back end.
+class QueueState {
+ public:
+  QueueState(std::shared_ptr<DeviceState> device, const QueueOptions& options);
+  QueueState(const QueueState&) = delete;
+  QueueState& operator=(const QueueState&) = delete;
+  ~QueueState();
+
+  [[nodiscard]] const std::shared_ptr<DeviceState>& device() const { return device_; }
+  [[nodiscard]] const QueueOptions& options() const { return options_; }
+  [[nodiscard]] const Stats& stats() const { return stats_; }
+
+  /// `add` gives one operation to the collector.
+  template <class Add>
+  void add(Add add) {
+    if (phase_ == Phase::submitting) reject_phase("add work");
+    device_->guarded([&] { add(collector_); });
+    if (collector_.work().tasks.size() >= limit_) submit_window(Mark::yes);
+  }
+
+  const std::shared_ptr<KernelState>& find(const NativeKernel& kernel) {
+    return kernel.host_address == last_address_ && last_kernel_ != nullptr ? *last_kernel_
+                                                                           : look_up(kernel);
+  }
+
+  /// What `submit` adds, kept apart from the window and not run.
+  std::shared_ptr<Work> collect(const std::function<void()>& submit);
+
+  void run(PlanState& plan);
+  void after(const TicketState& ticket);
+  void after(const Handle& event);
+  std::shared_ptr<TicketState> on(const Handle& stream, const std::function<void()>& submit);
+  std::shared_ptr<TicketState> flush();
+  void finish();
+
+ private:
+  enum class Phase : std::uint8_t { open, recording, submitting };
+  enum class Mark : std::uint8_t { if_needed, yes };
+
+  const std::shared_ptr<KernelState>& look_up(const NativeKernel& kernel);
+  void require_open(const char* action) const;
+  [[noreturn]] void reject_phase(const char* action) const;
+  void require_own_api(const Handle& handle) const;
+
+  void submit_window(Mark mark);
+  template <class Enqueue>
+  void submit(Submission submission, Mark mark, Enqueue enqueue);
+  void execute(Executable& executable, const plan::Schedule& schedule);
+  void start_trial(Submission& submission, const std::shared_ptr<plan::Tuning>& tuning,
+                   const plan::Tuning::Pick& pick);
+
+  std::shared_ptr<DeviceState> device_;
+  QueueOptions options_;
+  std::unique_ptr<Executor> executor_;
+  std::shared_ptr<Timeline> timeline_;
+  Collector collector_;
+  Phase phase_ = Phase::open;
+  std::size_t limit_;  ///< The window's size, or no limit while recording.
+  bool in_scope_ = false;
+  Stats stats_;
+
+  std::unordered_map<const void*, std::shared_ptr<KernelState>> kernels_;
+  const void* last_address_ = nullptr;
+  const std::shared_ptr<KernelState>* last_kernel_ = nullptr;
+
+  // Kept from window to window for their memory.
+  plan::Planner planner_;
+  plan::Survey survey_;
+  plan::Schedule schedule_;
+};
+
+}  // namespace corun::detail

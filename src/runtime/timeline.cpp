@@ -1,0 +1,138 @@
+#include "runtime/timeline.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace corun::detail {
+namespace {
+
+constexpr std::size_t most_submissions = 256;
+constexpr std::size_t most_unmarked = 16;
+constexpr std::size_t most_spare = 4;
+constexpr std::size_t most_unseen = 64;
+
+/// A plan's tasks are stored once, however many of its runs are in flight.
+std::size_t tasks_stored(const Submission& submission) {
+  return submission.reusable ? submission.work->tasks.size() : 0;
+}
+
+// A busy device hides the host's time from the markers, yet a loop is as slow as the slower one.
+double trial_time(const Submission& submission) {
+  try {
+    if (!submission.failure && submission.done) {
+      return std::max(submission.trial.host_us,
+                      submission.done->microseconds_since(*submission.trial.start));
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a trial without a time has lost
+  }
+  return std::numeric_limits<double>::infinity();
+}
+
+}  // namespace
+
+std::shared_ptr<Work> Timeline::take_work() {
+  const std::scoped_lock lock{mutex_};
+  if (spare_.empty()) return std::make_shared<Work>();
+  auto work = std::move(spare_.back());
+  spare_.pop_back();
+  return work;
+}
+
+void Timeline::add(Submission submission) {
+  const std::scoped_lock lock{mutex_};
+  tasks_in_flight_ += tasks_stored(submission);
+  unmarked_ = submission.done ? 0 : unmarked_ + 1;
+  in_flight_.push_back({++end_, std::move(submission), outcome_});
+}
+
+Timeline::Position Timeline::end() const {
+  const std::scoped_lock lock{mutex_};
+  return end_;
+}
+
+std::shared_ptr<Outcome> Timeline::close_stretch(const std::shared_ptr<Marker>& marker) {
+  const std::scoped_lock lock{mutex_};
+  if (unmarked_ > 0 && !in_flight_.empty()) in_flight_.back().submission.done = marker;
+  unmarked_ = 0;
+  return std::exchange(outcome_, std::make_shared<Outcome>());
+}
+
+bool Timeline::needs_marker() const {
+  const std::scoped_lock lock{mutex_};
+  return unmarked_ >= most_unmarked;
+}
+
+void Timeline::make_room(std::size_t most_tasks) {
+  for (;;) {
+    std::unique_lock lock{mutex_};
+    const auto oldest = std::ranges::find_if(
+        in_flight_, [](const Entry& e) { return e.submission.done != nullptr; });
+    if (oldest == in_flight_.end()) return;
+    const Position position = oldest->position;
+    const std::shared_ptr<Marker> marker = oldest->submission.done;
+    const bool full = tasks_in_flight_ > most_tasks || in_flight_.size() >= most_submissions;
+    lock.unlock();
+
+    if (full) marker->wait();
+    if (!full && !marker->reached()) return;
+    retire(position);
+  }
+}
+
+void Timeline::retire(Position position) {
+  for (;;) {
+    std::unique_lock lock{mutex_};
+    if (in_flight_.empty()) unmarked_ = 0;
+    if (in_flight_.empty() || in_flight_.front().position > position) return;
+    Entry entry = std::move(in_flight_.front());
+    in_flight_.pop_front();
+    tasks_in_flight_ -= tasks_stored(entry.submission);
+    auto on_host = entry.submission.work->host_failure.take();
+    if (!entry.submission.failure) entry.submission.failure = std::move(on_host);
+    if (entry.submission.failure) note_failure(entry);
+    lock.unlock();
+    release(entry.submission);
+  }
+}
+
+void Timeline::note_failure(const Entry& entry) {
+  if (!entry.outcome->failure) entry.outcome->failure = entry.submission.failure;
+  if (unseen_.size() == most_unseen) unseen_.pop_back();
+  unseen_.push_back({entry.position, entry.submission.failure});
+}
+
+// Runs the user's destructors, so no lock is held.
+void Timeline::release(Submission& submission) {
+  if (submission.trial.tuning) {
+    submission.trial.tuning->record(submission.trial.candidate, trial_time(submission));
+  }
+  submission.executable.reset();
+  if (!submission.reusable) return;
+  submission.work->clear();
+  const std::scoped_lock lock{mutex_};
+  if (spare_.size() < most_spare) spare_.push_back(std::move(submission.work));
+}
+
+void Timeline::report(Position position, const Outcome* outcome) {
+  const std::scoped_lock lock{mutex_};
+  std::exception_ptr first;
+  for (; !unseen_.empty() && unseen_.front().position <= position; unseen_.pop_front()) {
+    if (!first) first = unseen_.front().failure;
+  }
+  // `finish` has reported these, so the next ticket starts clean.
+  if (outcome == nullptr) outcome_->failure = nullptr;
+  if (!first && outcome != nullptr) first = outcome->failure;
+  if (first) std::rethrow_exception(first);
+}
+
+void Timeline::name_kernels_in_flight(std::set<std::string>& names) const {
+  const std::scoped_lock lock{mutex_};
+  for (const Entry& entry : in_flight_) {
+    for (const auto& launcher : entry.submission.work->launchers) {
+      names.insert(launcher.kernel->name());
+    }
+  }
+}
+
+}  // namespace corun::detail

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plan/tuning.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/device_state.hpp"
+
+namespace corun::detail {
+
+/// The first failure among the submissions that one ticket covers. The timeline's lock guards it.
+struct Outcome {
+  std::exception_ptr failure;
+};
+
+/// A window or a plan's run that the device has not finished.
+struct Submission {
+  struct Trial {
+    std::shared_ptr<plan::Tuning> tuning;
+    std::size_t candidate = 0;
+    std::shared_ptr<Marker> start;
+    double host_us = 0;
+  };
+
+  std::shared_ptr<Work> work;
+  bool reusable = false;  ///< `work` is a window, and can serve as another one afterwards.
+  std::shared_ptr<void> executable;
+  std::shared_ptr<Marker> done;  ///< A marker costs time, so not every submission has one.
+  std::exception_ptr failure;
+  Trial trial;
+};
+
+/// A queue's submissions in flight. It releases what they hold once they are done, and keeps each
+/// failure until someone has seen it. Tickets share it, so it is safe for several threads.
+class Timeline {
+ public:
+  /// A submission's number, counted from 1.
+  using Position = std::uint64_t;
+
+  explicit Timeline(std::shared_ptr<DeviceState> device) : device_{std::move(device)} {}
+
+  [[nodiscard]] DeviceState& device() const { return *device_; }
+
+  /// An empty Work, if possible one that has its memory already.
+  std::shared_ptr<Work> take_work();
+
+  void add(Submission submission);
+  [[nodiscard]] Position end() const;
+
+  /// Gives the last submission a marker, and ends the stretch that one outcome covers.
+  std::shared_ptr<Outcome> close_stretch(const std::shared_ptr<Marker>& marker);
+
+  /// Whether so many submissions lack a marker that the next should have one.
+  [[nodiscard]] bool needs_marker() const;
+
+  /// Retires what is done, and waits while more than `most_tasks` are in flight.
+  void make_room(std::size_t most_tasks);
+
+  /// Everything up to `position` is done.
+  void retire(Position position);
+
+  /// Throws the first failure up to `position` that nobody has seen, or else that of `outcome`.
+  void report(Position position, const Outcome* outcome);
+
+  void name_kernels_in_flight(std::set<std::string>& names) const;
+
+ private:
+  struct Entry {
+    Position position;
+    Submission submission;
+    std::shared_ptr<Outcome> outcome;
+  };
+  struct Unseen {
+    Position position;
+    std::exception_ptr failure;
+  };
+
+  void note_failure(const Entry& entry);
+  void release(Submission& submission);
+
+  std::shared_ptr<DeviceState> device_;
+  mutable std::mutex mutex_;
+  std::deque<Entry> in_flight_;
+  std::size_t tasks_in_flight_ = 0;
+  std::size_t unmarked_ = 0;
+  Position end_ = 0;
+  std::shared_ptr<Outcome> outcome_ = std::make_shared<Outcome>();
+  std::deque<Unseen> unseen_;
+  std::vector<std::shared_ptr<Work>> spare_;
+};
+
+struct TicketState {
+  std::shared_ptr<Timeline> timeline;
+  Timeline::Position position;
+  std::shared_ptr<Marker> marker;
+  std::shared_ptr<Outcome> outcome;
+};
+
+}  // namespace corun::detail

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <corun/detail/memory.hpp>
+#include <corun/detail/native.hpp>
+
+#include "graph/access.hpp"
+#include "plan/task.hpp"
+#include "runtime/allocation.hpp"
+#include "runtime/kernel.hpp"
+#include "support/arena.hpp"
+
+namespace corun::detail {
+
+/// One end of a copy, once the back end has said what kind of memory it is.
+struct Endpoint {
+  enum class Memory : std::uint8_t { device, pinned, pageable };
+
+  Place place;
+  Memory memory;
+
+  [[nodiscard]] std::byte* host() const {
+    return reinterpret_cast<std::byte*>(place.at);  // NOLINT(performance-no-int-to-ptr)
+  }
+};
+
+struct Copy {
+  Endpoint to;
+  Endpoint from;
+  std::size_t bytes;
+};
+
+struct Fill {
+  Place to;
+  std::size_t bytes;
+  std::array<std::byte, 16> pattern;
+  std::size_t pattern_bytes;
+};
+
+struct Call {
+  Api api;
+  std::function<void(void*)> function;  ///< Takes the lane's native stream, or null on the host.
+};
+
+/// Holds the first failure that is put in, from any thread.
+class FailureBox {
+ public:
+  void put(std::exception_ptr failure) {
+    const std::scoped_lock lock{mutex_};
+    if (!failure_) failure_ = std::move(failure);
+  }
+
+  std::exception_ptr take() {
+    const std::scoped_lock lock{mutex_};
+    return std::exchange(failure_, nullptr);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::exception_ptr failure_;
+};
+
+/// A window or a plan: its tasks, and everything that must live until they are done.
+struct Work {
+  struct Launcher {
+    std::shared_ptr<KernelState> kernel;
+    BlockShape block;
+  };
+
+  /// A task's `detail` is an index into `calls`, or else an offset into `details`: of what the
+  /// kernel encoded, or of a Copy or a Fill.
+  std::vector<plan::Task> tasks;
+  Arena details;
+  std::vector<Call> calls;
+
+  std::vector<plan::Family> families;
+  std::vector<Launcher> launchers;  ///< One for each family.
+
+  graph::Accesses accesses;
+  graph::Accesses claims;  ///< Empty where they would equal `accesses`.
+
+  std::vector<std::shared_ptr<void>> held;
+  mutable FailureBox host_failure;
+
+  [[nodiscard]] plan::Input input() const {
+    return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses};
+  }
+
+  /// Runs a host function where nothing may throw: on a driver's thread, or on a worker.
+  void call_on_host(const Call& call) const noexcept {
+    try {
+      call.function(nullptr);
+    } catch (...) {
+      host_failure.put(std::current_exception());
+    }
+  }
+
+  /// Lets go of what it holds, but keeps its memory for the next window.
+  void clear() {
+    tasks.clear();
+    details.truncate(0);
+    calls.clear();
+    families.clear();
+    launchers.clear();
+    accesses.clear();
+    claims.clear();
+    held.clear();
+  }
+};
+
+}  // namespace corun::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "support/errors.hpp"
+
+namespace corun {
+
+/// A driver that is loaded at run time. It is never unloaded: drivers keep threads of their own.
+class SharedLibrary {
+ public:
+  /// Takes the first of `paths` that loads. Failures are errors of `code` that name `what`.
+  SharedLibrary(std::string what, const std::vector<std::string>& paths, Error::Code code)
+      : what_{std::move(what)}, code_{code} {
+    std::string first_problem;
+    for (const std::string& path : paths) {
+      handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) return;
+      const char* problem = dlerror();  // NOLINT(concurrency-mt-unsafe): it is thread-local
+      if (first_problem.empty() && problem != nullptr) first_problem = problem;
+    }
+    fail(code_, what_, " is not installed (", first_problem, ")");
+  }
+
+  template <class Function>
+  Function* find(const char* name) const {
+    void* address = dlsym(handle_, name);
+    if (address == nullptr) fail(code_, what_, " is too old: it has no ", name);
+    return reinterpret_cast<Function*>(address);
+  }
+
+ private:
+  std::string what_;
+  Error::Code code_;
+  void* handle_ = nullptr;
+};
+
+}  // namespace corun
+
+#define CORUN_QUOTE(name) #name
+
+/// Declares a member that calls the vendor's function of that name, found in the member `library`.
+/// The name is expanded first, since headers map a function to its version: cuMemAlloc_v2.
+#define CORUN_IMPORT(name) \
+  decltype(&::name) name = library.find<decltype(::name)>(CORUN_QUOTE(name))
