@@ -22,7 +22,7 @@ namespace corun::ptx {
 
 /// One launch. The grid is not empty, and y and z are within CUDA's limit of 65,535.
 struct Job {
-  std::uint32_t grid[3];       // NOLINT(modernize-avoid-c-arrays)
+  std::uint32_t grid[3];
   const std::byte* arguments;  ///< Packed as Inspection::parameters says.
 };
 
