@@ -11,7 +11,20 @@ function(corun_add_test target)
     NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 endfunction()
 
+corun_add_test(unit_tests
+  SOURCES graph/analyser_test.cpp model/occupancy_test.cpp plan/planner_test.cpp
+    plan/tuning_test.cpp runtime/pool_test.cpp
+  USES corun_runtime)
+
+corun_add_test(conformance_tests
+  SOURCES conformance/error_test.cpp conformance/fixture.cpp conformance/launch_test.cpp
+    conformance/memory_test.cpp conformance/random_program_test.cpp conformance/time_test.cpp
+  USES corun::corun)
+
+add_subdirectory(api)
 add_subdirectory(batch)
+add_subdirectory(cuda)
+add_subdirectory(opencl)
 if(CORUN_TOOLS)
   add_subdirectory(cli)
 endif()

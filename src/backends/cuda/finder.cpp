@@ -8,15 +8,17 @@ namespace {
 
 struct Origin {
   std::string path;
-  std::string symbol;  ///< Empty unless the address is exported under a name.
+  std::uint64_t address = 0;  ///< As the file's own symbols have it.
+  std::string exported;       ///< Its name, if the file exports it.
 };
 
 Origin origin_of(const void* address) {
   Dl_info info{};
   void* extra = nullptr;
   if (dladdr1(address, &info, &extra, RTLD_DL_LINKMAP) == 0) return {};
-  const char* path = static_cast<const link_map*>(extra)->l_name;
-  return {*path == '\0' ? "/proc/self/exe" : path,
+  const link_map& file = *static_cast<const link_map*>(extra);
+  return {*file.l_name == '\0' ? "/proc/self/exe" : file.l_name,
+          reinterpret_cast<std::uintptr_t>(address) - file.l_addr,
           info.dli_saddr == address && info.dli_sname != nullptr ? info.dli_sname : ""};
 }
 
@@ -47,14 +49,18 @@ std::shared_ptr<Kernel> Finder::load(const detail::NativeKernel& native) {
   const int status = native.resolve(native.host_address, &handle);
   if (status == 0) {
     function = {*context_, static_cast<CUfunction>(handle), nullptr};
-  } else if (const auto container = code.container_of(origin.symbol); !container.empty()) {
-    // A library with its own static CUDA runtime. A kernel's host stub has the kernel's name.
-    function =
-        find_function(*context_, context_->load_module(container.data()), origin.symbol.c_str());
   } else {
-    reject("cannot launch ", origin.symbol.empty() ? "a function" : readable_name(origin.symbol),
-           " of ", origin.path, ": it is no __global__ function, or none that is built for sm_",
-           context_->limits().architecture, " (CUDA runtime error ", status, ")");
+    // Perhaps it is in a library with its own static CUDA runtime, so load its code ourselves.
+    const std::string name =
+        origin.exported.empty() ? code.kernel_at(origin.address) : origin.exported;
+    const auto container = code.container_of(name);
+    if (container.empty()) {
+      reject(
+          "cannot launch ", name.empty() ? "a function" : readable_name(name), " of ", origin.path,
+          ": it is no __global__ function that this CUDA runtime knows and that is built for sm_",
+          context_->limits().architecture, " (CUDA runtime error ", status, ")");
+    }
+    function = find_function(*context_, context_->load_module(container.data()), name.c_str());
   }
 
   const char* entry = nullptr;

@@ -143,7 +143,9 @@ Kernel::Encoded Kernel::encode(const detail::Geometry& geometry,
            limits.shared_bytes_per_block - function_.static_shared_bytes);
   }
   // A batch gives each block the most that any of its jobs asks for: at most twice its own.
-  block.variant = narrow(std::bit_width(geometry.shared_bytes));
+  // Blocks that may wait for one another get just their own, so that as many fit as before.
+  block.variant = narrow(source_.inspection.may_wait ? geometry.shared_bytes
+                                                     : std::bit_floor(geometry.shared_bytes));
 
   const LaunchRecord record{{narrow(grid.x), narrow(grid.y), narrow(grid.z)},
                             narrow(geometry.shared_bytes)};
@@ -176,11 +178,12 @@ void Kernel::pack(std::span<const Argument> arguments, std::byte* to) const {
 
 void Kernel::describe(const detail::BlockShape& block, plan::Family& family) const {
   using Batching = plan::Family::Batching;
-  const std::size_t dynamic_bytes = (std::size_t{1} << block.variant) / 2;
-  const model::Footprint footprint{narrow(block.count()), function_.registers,
-                                   function_.static_shared_bytes + dynamic_bytes};
-  family.resident_blocks =
-      std::max<std::uint64_t>(model::resident_blocks(context_->limits().room, footprint), 1);
+  const auto resident_blocks = [&](const Function& function) {
+    return model::resident_blocks(
+        context_->limits().room,
+        {narrow(block.count()), function.registers, function.static_shared_bytes + block.variant});
+  };
+  family.resident_blocks = std::max<std::uint64_t>(resident_blocks(function_), 1);
 
   const Batched* const compiled = batched_.get();
   family.reason = refusal_.empty() && compiled != nullptr ? compiled->refusal : refusal_;
@@ -191,6 +194,10 @@ void Kernel::describe(const detail::BlockShape& block, plan::Family& family) con
   } else if (block.count() > compiled->function.max_threads) {
     family.batching = Batching::refused;
     family.reason = "in a batch it needs too many registers for a block of this size";
+  } else if (source_.inspection.may_wait &&
+             resident_blocks(compiled->function) < family.resident_blocks) {
+    family.batching = Batching::refused;
+    family.reason = "its blocks may wait for one another, and in a batch fewer would fit at once";
   } else {
     family.batching = Batching::ready;
     family.runs = compiled->runs;

@@ -165,4 +165,13 @@ std::span<const std::byte> Archive::container_of(std::string_view kernel) {
   return unambiguous ? units[0]->bytes() : Bytes{};
 }
 
+std::string Archive::kernel_at(std::uint64_t address) {
+  for (const Elf::Symbol& symbol : Elf(contents_->file.bytes()).symbols()) {
+    if (symbol.address == address && !contents_->units_with(symbol.name).empty()) {
+      return std::string(symbol.name);
+    }
+  }
+  return {};
+}
+
 }  // namespace corun::fatbin

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -42,6 +43,10 @@ class Archive {
   /// A whole fatbin for cuModuleLoadData, valid as long as the archive. Empty if the kernel is
   /// absent or ambiguous.
   std::span<const std::byte> container_of(std::string_view kernel);
+
+  /// The kernel whose host stub is at that address of the file: the two have one name. Empty if
+  /// there is none, or if the file is stripped.
+  std::string kernel_at(std::uint64_t address);
 
  private:
   struct Contents;

@@ -79,6 +79,7 @@ Elf::Symbol Elf::symbol(Bytes table, Bytes names, std::uint64_t index) const {
   const int type = entry.info & 0xf;
   return {.name = string_at(names, entry.name),
           .section = entry.section < sections_.size() ? sections_[entry.section].name : "",
+          .address = entry.value,
           .size = entry.size,
           .is_data = type == object_symbol || type == cuda_object_symbol,
           .is_kernel =

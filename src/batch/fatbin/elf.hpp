@@ -15,6 +15,7 @@ class Elf {
   struct Symbol {
     std::string_view name;
     std::string_view section;  ///< Empty if it is undefined.
+    std::uint64_t address = 0;
     std::uint64_t size = 0;
     bool is_data = false;
     bool is_kernel = false;

@@ -33,6 +33,8 @@ struct Inspection {
   /// It holds a multiply that ptxas may or may not fuse into an add. Batching can change that, so
   /// such a kernel may be batched only if fatbin::census finds both forms equal.
   bool fusable = false;
+  bool grid_sync = false;  ///< It synchronizes its grid, and so needs a cooperative launch.
+  bool may_wait = false;   ///< It could be polling memory for another block's signal.
   std::vector<Parameter> parameters;
 };
 

@@ -63,4 +63,12 @@ std::string find_obstacle_to_runs(const Kernel& kernel) {
   return is_fusable(kernel) ? "a loop could change which multiplies and adds are fused" : "";
 }
 
+bool may_poll(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.bodies, [](const Body& body) {
+    return uses_atomic_result(body) || std::ranges::any_of(body.statements, [](const Statement& s) {
+             return signals(s) && !s.has(".shared");
+           });
+  });
+}
+
 }  // namespace corun::ptx

@@ -1,0 +1,113 @@
+#include "conformance/fixture.hpp"
+
+namespace corun::testing {
+namespace {
+
+constexpr const char* cuda_dialect = R"(
+  typedef unsigned int uint;
+  #define KERNEL __global__ void
+  #define GLOBAL
+  #define SHARED __shared__
+  #define ID_X (blockIdx.x * blockDim.x + threadIdx.x)
+  #define ID_Y (blockIdx.y * blockDim.y + threadIdx.y)
+  #define ID_Z (blockIdx.z * blockDim.z + threadIdx.z)
+  #define SIZE_X (gridDim.x * blockDim.x)
+  #define SIZE_Y (gridDim.y * blockDim.y)
+  #define SIZE_Z (gridDim.z * blockDim.z)
+  #define GROUP blockIdx.x
+  #define LOCAL_ID threadIdx.x
+  #define BARRIER __syncthreads()
+  #define ATOMIC_ADD atomicAdd
+)";
+
+constexpr const char* opencl_dialect = R"(
+  #define KERNEL __kernel void
+  #define GLOBAL __global
+  #define SHARED __local
+  #define ID_X ((uint)get_global_id(0))
+  #define ID_Y ((uint)get_global_id(1))
+  #define ID_Z ((uint)get_global_id(2))
+  #define SIZE_X ((uint)get_global_size(0))
+  #define SIZE_Y ((uint)get_global_size(1))
+  #define SIZE_Z ((uint)get_global_size(2))
+  #define GROUP get_group_id(0)
+  #define LOCAL_ID get_local_id(0)
+  #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+  #define ATOMIC_ADD atomic_add
+)";
+
+// Most of these do not commute, so that any two of them in the wrong order change the result.
+constexpr const char* kernels = R"(
+  KERNEL advance(GLOBAL uint* x, uint n, uint salt) {
+    for (uint i = ID_X; i < n; i += SIZE_X) x[i] = x[i] * 31 + salt;
+  }
+
+  KERNEL blend(GLOBAL const uint* a, GLOBAL const uint* b, GLOBAL uint* c, uint n) {
+    if (ID_X < n) c[ID_X] = a[ID_X] * 1664525u + (b[n - 1 - ID_X] ^ ID_X);
+  }
+
+  KERNEL total(GLOBAL const uint* x, GLOBAL uint* sum, uint n) {
+    SHARED uint part[32];
+    part[LOCAL_ID] = ID_X < n ? x[ID_X] : 0;
+    BARRIER;
+    if (LOCAL_ID > 0) return;
+    uint own = 0;
+    for (uint i = 0; i < 32; ++i) own += part[i] * (i + 1);
+    ATOMIC_ADD(sum, own + (uint)GROUP);
+  }
+
+  KERNEL tile(GLOBAL uint* image, uint pitch, uint x, uint y, uint w, uint h) {
+    if (ID_X >= w || ID_Y >= h) return;
+    GLOBAL uint* pixel = image + (y + ID_Y) * pitch + x + ID_X;
+    *pixel = *pixel * 7 + ID_X + w * ID_Y;
+  }
+
+  KERNEL where(GLOBAL uint* out) {
+    out[(ID_Z * SIZE_Y + ID_Y) * SIZE_X + ID_X] = ID_X | ID_Y << 8 | ID_Z << 16 | SIZE_Z << 24;
+  }
+
+  KERNEL neighbours(GLOBAL const uint* middle, GLOBAL uint* out) {
+    const int i = (int)ID_X;
+    out[i] = middle[i - 1] + middle[i + 1];
+  }
+
+  KERNEL ripple(GLOBAL const uint* from, GLOBAL uint* to, uint n) {
+    for (uint i = 0; i < n; ++i) to[i] = from[i] + 1;
+  }
+
+  KERNEL fusable(GLOBAL const float* s, GLOBAL float* d, float a, float b, uint n) {
+    if (ID_X >= n / 2) return;
+    const float t = a * b;
+    d[ID_X] = s[ID_X] - t;
+    if (ID_X % 3 != 0) d[ID_X + n / 2] = s[ID_X + n / 2] * a - s[ID_X] * t;
+  }
+
+  KERNEL maybe(GLOBAL const uint* optional, GLOBAL uint* out) { *out = optional ? *optional : 7; }
+
+  typedef struct { char tag; double scale; short bias; } Affine;
+  KERNEL affine(char first, Affine f, GLOBAL uint* x) {
+    x[ID_X] = (uint)(x[ID_X] * f.scale) + f.bias + f.tag + first;
+  }
+
+  KERNEL nothing() {}
+)";
+
+}  // namespace
+
+void Conformance::SetUp() {
+  try {
+    opened_.push_back(Device::open(GetParam()));
+  } catch (const Error& error) {
+    if (error.code() != Error::Code::no_device) throw;
+    GTEST_SKIP() << error.what();
+  }
+}
+
+Kernel Conformance::kernel(const std::string& name) const {
+  return device().compile(std::string{is_cuda() ? cuda_dialect : opencl_dialect} + kernels, name);
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Conformance, ::testing::Values("cuda", "opencl"),
+                         [](const auto& backend) { return backend.param; });
+
+}  // namespace corun::testing

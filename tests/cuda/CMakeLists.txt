@@ -1,0 +1,30 @@
+if(NOT CORUN_HAVE_CUDA)
+  add_test(NAME Cuda.All COMMAND ${CMAKE_COMMAND} -E echo "skipped: built without the CUDA toolkit")
+  set_tests_properties(Cuda.All PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
+  return()
+endif()
+
+function(add_kernels target kind)
+  add_library(${target} ${kind} ${ARGN})
+  corun_configure(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE corun::corun)
+  set_target_properties(${target} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+endfunction()
+
+add_kernels(cuda_test_library SHARED library.cu)
+add_kernels(cuda_test_unfused OBJECT unfused.cu)
+target_compile_options(cuda_test_unfused PRIVATE -Xptxas=--fmad=false)
+add_kernels(cuda_test_without_ptx OBJECT without_ptx.cu without_ptx_stateful.cu)
+set_target_properties(cuda_test_without_ptx PROPERTIES CUDA_ARCHITECTURES OFF)
+# Machine code runs on later minor versions too, so one for each generation serves every GPU.
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE codes)
+string(REGEX MATCHALL "[0-9]+0\n|75" architectures "${codes}")
+foreach(architecture ${architectures})
+  string(STRIP ${architecture} architecture)
+  target_compile_options(cuda_test_without_ptx PRIVATE
+    --generate-code=arch=compute_${architecture},code=sm_${architecture})
+endforeach()
+
+corun_add_test(cuda_tests SOURCES batching_test.cu borrow_test.cu origin_test.cu
+  USES corun::corun cuda_test_library cuda_test_unfused cuda_test_without_ptx)

@@ -1,0 +1,189 @@
+#include "plan/planner.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <bitset>
+
+#include "plan/candidates.hpp"
+#include "plan/report.hpp"
+#include "support/random_accesses.hpp"
+
+namespace corun::plan {
+namespace {
+
+using Batch = Choice::Batch;
+using graph::Mode;
+using ::testing::HasSubstr;
+
+constexpr model::Concurrency gpu{32, 128, true, 2, 0.1};
+
+struct Example {
+  Example() {
+    for (const char* name : {"a", "b", "c"}) {
+      families.push_back({name, families.size() + 1, 256, 1000, Family::Batching::ready});
+    }
+  }
+
+  /// A launch that changes the 8 bytes of one slot.
+  void launch(std::uint32_t family, std::uint64_t slot, std::uint64_t blocks = 10) {
+    tasks.push_back({Task::Kind::launch, family, blocks});
+    accesses.add({8 * slot, 8, Mode::write});
+    accesses.end_task();
+  }
+
+  [[nodiscard]] Input input() const {
+    return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses};
+  }
+
+  Situation situation(bool replayed = false) {
+    planner.survey(input(), survey);
+    return {survey, families, gpu, replayed};
+  }
+
+  Schedule schedule(const Choice& choice) {
+    Schedule result;
+    planner.survey(input(), survey);
+    planner.schedule(input(), survey, choice, result);
+    return result;
+  }
+
+  Schedule guess() { return schedule(candidates(situation()).front().choice); }
+
+  std::vector<Task> tasks;
+  std::vector<Family> families;
+  graph::Accesses accesses;
+  graph::Accesses claims;
+  Planner planner;
+  Survey survey;
+};
+
+/// Fails unless every task runs once, and after each earlier task that it conflicts with.
+void check_order(const Schedule& schedule, const graph::Accesses& accesses) {
+  using Steps = std::bitset<128>;
+  std::vector<Steps> before(schedule.steps.size());
+  std::vector<Steps> lanes(schedule.lanes);
+  std::vector<int> step_of(accesses.tasks(), -1);
+  for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
+    const Step& step = schedule.steps[index];
+    ASSERT_LT(step.lane, schedule.lanes);
+    for (const std::uint32_t other : schedule.waits_of(step)) {
+      ASSERT_TRUE(other < index && schedule.steps[other].signals);
+      lanes[step.lane] |= Steps{before[other]}.set(other);
+    }
+    before[index] = lanes[step.lane];
+    lanes[step.lane].set(index);
+    for (const std::uint32_t task : schedule.tasks_of(step)) {
+      ASSERT_EQ(std::exchange(step_of[task], static_cast<int>(index)), -1);
+    }
+  }
+  const testing::Oracle oracle{accesses};
+  for (std::uint32_t task = 0; task < accesses.tasks(); ++task) {
+    ASSERT_NE(step_of[task], -1);
+    for (std::uint32_t earlier = 0; earlier < task; ++earlier) {
+      ASSERT_TRUE(!oracle.conflict(earlier, task) || before[step_of[task]][step_of[earlier]]);
+    }
+  }
+}
+
+TEST(Planner, EveryChoiceKeepsEveryDependency) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Example work;
+    work.families[2].batching = Family::Batching::refused;
+    work.accesses = testing::random_accesses(seed, {100, 20 + 5 * seed, {64}, seed % 3});
+    std::mt19937 random{seed};
+    for (int i = 0; i < 100; ++i) {
+      const auto kind = random() % 8 == 0 ? Task::Kind::copy : Task::Kind::launch;
+      work.tasks.push_back({kind, static_cast<std::uint32_t>(random() % 3), 1 + random() % 10000});
+    }
+    check_order(work.schedule({.as_given = true}), work.accesses);
+    for (const Batch batch : {Batch::none, Batch::small, Batch::all, Batch::every}) {
+      for (const unsigned lanes : {1, 3, 32})
+        check_order(work.schedule({batch, lanes}), work.accesses);
+    }
+  }
+}
+
+TEST(Planner, AChainForEachOfManyImagesBecomesThreeLaunches) {
+  Example work;
+  for (std::uint32_t i = 0; i < 3000; ++i) work.launch(i % 3, i / 3);
+  const Schedule schedule = work.guess();
+  ASSERT_EQ(schedule.steps.size(), 3);
+  EXPECT_EQ(schedule.batched_launches, 3000);
+  EXPECT_EQ(schedule.lanes, 1);
+}
+
+TEST(Planner, IndependentChainsNeedNoEvents) {
+  Example work;
+  for (std::uint32_t i = 0; i < 300; ++i) work.launch(i % 3, i / 3);
+  const Schedule schedule = work.schedule({Batch::none, 8});
+  EXPECT_EQ(schedule.lanes, 8);
+  EXPECT_TRUE(schedule.waits.empty());
+}
+
+TEST(Planner, ALargeLaunchGoesFirstAndAloneBesideTheBatch) {
+  Example work;
+  for (std::uint32_t i = 0; i < 50; ++i) work.launch(0, i);
+  work.launch(0, 50, 100000);
+  const Schedule schedule = work.guess();
+  ASSERT_EQ(schedule.steps.size(), 2);
+  EXPECT_THAT(schedule.tasks_of(schedule.steps[0]), ::testing::ElementsAre(50));
+  EXPECT_TRUE(schedule.steps[1].batch);
+  EXPECT_EQ(schedule.lanes, 2);
+}
+
+TEST(Planner, NoBatchExceedsTheLargestGrid) {
+  Example work;
+  for (std::uint32_t i = 0; i < 9; ++i) work.launch(0, i, std::uint64_t{1} << (i == 4 ? 33 : 29));
+  const Schedule schedule = work.schedule({Batch::every});
+  EXPECT_EQ(schedule.batched_launches, 8);
+  for (const Step& step : schedule.steps) EXPECT_EQ(step.count, step.batch ? 2 : 1);
+}
+
+TEST(Planner, SlicesOfOneAllocationShareABatchButNotTwoLanes) {
+  Example work;
+  for (std::uint32_t i = 0; i < 10; ++i) {
+    work.launch(0, i);
+    work.claims.add({0, 80, Mode::write});
+    work.claims.end_task();
+  }
+  EXPECT_EQ(work.schedule({Batch::small, 8}).steps.size(), 1);
+  EXPECT_EQ(work.schedule({Batch::none, 8}).lanes, 1);
+}
+
+TEST(Planner, NoCandidateIsAGraphIfTheHostTakesPart) {
+  Example work;
+  work.launch(0, 0);
+  work.launch(1, 1);
+  const auto is_graph = [](const Candidate& candidate) { return candidate.choice.graph; };
+  EXPECT_TRUE(std::ranges::any_of(candidates(work.situation(true)), is_graph));
+  work.tasks[1].kind = Task::Kind::call;
+  EXPECT_TRUE(std::ranges::none_of(candidates(work.situation(true)), is_graph));
+}
+
+TEST(Planner, TheSignatureIgnoresAddressesAndSmallChangesOfSize) {
+  const auto signature = [](std::uint32_t family, std::uint64_t first_slot, std::uint64_t blocks) {
+    Example work;
+    for (std::uint32_t i = 0; i < 10; ++i) work.launch(family, first_slot + i, blocks);
+    return work.situation().survey.signature(work.families);
+  };
+  EXPECT_EQ(signature(0, 0, 80), signature(0, 500, 85));
+  EXPECT_NE(signature(0, 0, 80), signature(0, 0, 400));
+  EXPECT_NE(signature(0, 0, 80), signature(1, 0, 80));
+}
+
+TEST(Planner, TheReportSaysWhyEachKernelIsNotBatched) {
+  Example work;
+  work.families[1].batching = Family::Batching::refused;
+  work.families[1].reason = "it uses clusters";
+  for (std::uint32_t i = 0; i < 12; ++i) work.launch(i % 3, i, i % 3 == 2 ? 100000 : 10);
+  const std::string said = report(work.situation(), work.guess(), nullptr, false, "stream");
+  EXPECT_THAT(said, HasSubstr("a: 4 launches of 256 threads a block\n    4 in 1 batch"));
+  EXPECT_THAT(said, HasSubstr("4 not batched: it uses clusters"));
+  EXPECT_THAT(said, HasSubstr("4 not batched: each fills the device"));
+}
+
+}  // namespace
+}  // namespace corun::plan
