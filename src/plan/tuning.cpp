@@ -76,6 +76,11 @@ void Tuning::record(std::size_t trial, double microseconds) {
   standing.best_us = std::min(standing.best_us, microseconds);
 }
 
+void Tuning::cancel(std::size_t trial) {
+  const std::scoped_lock lock{mutex_};
+  --standings_[trial].started;
+}
+
 Tuning::Pick Tuning::leader() const {
   const std::scoped_lock lock{mutex_};
   return leading_pick();

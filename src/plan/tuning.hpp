@@ -35,6 +35,8 @@ class Tuning {
 
   Pick next();
   void record(std::size_t trial, double microseconds);
+  /// The run could not be timed, so its candidate gets another.
+  void cancel(std::size_t trial);
 
   /// What a run that is no trial would take now.
   [[nodiscard]] Pick leader() const;

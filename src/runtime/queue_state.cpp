@@ -1,7 +1,6 @@
 #include "runtime/queue_state.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <limits>
 #include <utility>
@@ -18,11 +17,6 @@ constexpr std::size_t largest_window = std::size_t{1} << 24;
 // Enough to keep the device busy, and few enough that memory stays flat.
 constexpr std::size_t windows_in_flight = 4;
 constexpr std::size_t least_tasks_in_flight = 16384;
-
-double now_us() {
-  const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  return std::chrono::duration<double, std::micro>{now}.count();
-}
 
 }  // namespace
 
@@ -103,21 +97,33 @@ void QueueState::submit(Submission submission, Mark mark, Enqueue enqueue) {
       if (!submission.failure) submission.failure = std::current_exception();
     }
   };
+  drop_clocked_trial();
   attempt([&] { enqueue(submission); });
-  const bool timed = submission.trial.start != nullptr;
-  if (timed) submission.trial.host_us += now_us();
+  std::unique_ptr<Trial> trial = std::move(submission.trial);
+  if (trial) trial->note_submitted();
+  const bool timed = trial && trial->uses_markers();
   if (timed || mark == Mark::yes || timeline_->needs_marker()) {
     attempt([&] { submission.done = executor_->mark(timed); });
   }
+  if (trial && submission.failure) {
+    trial->lose();
+  } else {
+    (timed ? submission.trial : clocked_trial_) = std::move(trial);
+  }
   timeline_->add(std::move(submission));
+}
+
+void QueueState::drop_clocked_trial() {
+  if (clocked_trial_) waits_at_once_ = false;
+  clocked_trial_.reset();
 }
 
 void QueueState::start_trial(Submission& submission, const std::shared_ptr<plan::Tuning>& tuning,
                              const plan::Tuning::Pick& pick) {
   if (!pick.trial) return;
-  submission.trial = {tuning, *pick.trial};
-  submission.trial.start = executor_->mark(true);
-  submission.trial.host_us = -now_us();
+  const bool by_clock = waits_at_once_ && timeline_->idle();
+  submission.trial =
+      std::make_unique<Trial>(tuning, *pick.trial, by_clock ? nullptr : executor_->mark(true));
 }
 
 void QueueState::execute(Executable& executable, const plan::Schedule& schedule) {
@@ -206,6 +212,7 @@ std::shared_ptr<TicketState> QueueState::on(const Handle& stream,
 std::shared_ptr<TicketState> QueueState::flush() {
   require_open("flush");
   submit_window(Mark::if_needed);
+  drop_clocked_trial();
   auto marker = device_->guarded([&] { return executor_->mark(false); });
   auto outcome = timeline_->close_stretch(marker);
   return std::make_shared<TicketState>(
@@ -215,7 +222,9 @@ std::shared_ptr<TicketState> QueueState::flush() {
 void QueueState::finish() {
   require_open("finish");
   submit_window(Mark::if_needed);
+  if (clocked_trial_ && !clocked_trial_->just_submitted()) drop_clocked_trial();
   device_->guarded([&] { executor_->synchronize(); });
+  if (clocked_trial_) std::exchange(clocked_trial_, nullptr)->end_now();
   const Timeline::Position end = timeline_->end();
   timeline_->retire(end);
   timeline_->report(end, nullptr);

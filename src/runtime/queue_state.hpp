@@ -65,6 +65,7 @@ class QueueState {
   void execute(Executable& executable, const plan::Schedule& schedule);
   void start_trial(Submission& submission, const std::shared_ptr<plan::Tuning>& tuning,
                    const plan::Tuning::Pick& pick);
+  void drop_clocked_trial();
 
   std::shared_ptr<DeviceState> device_;
   QueueOptions options_;
@@ -75,6 +76,9 @@ class QueueState {
   std::size_t limit_;  ///< The window's size, or no limit while recording.
   bool in_scope_ = false;
   Stats stats_;
+
+  std::unique_ptr<Trial> clocked_trial_;  ///< Of the last submission; `finish` ends it.
+  bool waits_at_once_ = true;             ///< Until the caller is seen to do otherwise.
 
   std::unordered_map<const void*, std::shared_ptr<KernelState>> kernels_;
   const void* last_address_ = nullptr;

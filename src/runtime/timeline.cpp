@@ -1,7 +1,6 @@
 #include "runtime/timeline.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 namespace corun::detail {
@@ -15,18 +14,6 @@ constexpr std::size_t most_unseen = 64;
 /// A plan's tasks are stored once, however many of its runs are in flight.
 std::size_t tasks_stored(const Submission& submission) {
   return submission.reusable ? submission.work->tasks.size() : 0;
-}
-
-// A busy device hides the host's time from the markers, yet a loop is as slow as the slower one.
-double trial_time(const Submission& submission) {
-  try {
-    if (!submission.failure && submission.done) {
-      return std::max(submission.trial.host_us,
-                      submission.done->microseconds_since(*submission.trial.start));
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a trial without a time has lost
-  }
-  return std::numeric_limits<double>::infinity();
 }
 
 }  // namespace
@@ -49,6 +36,11 @@ void Timeline::add(Submission submission) {
 Timeline::Position Timeline::end() const {
   const std::scoped_lock lock{mutex_};
   return end_;
+}
+
+bool Timeline::idle() const {
+  const std::scoped_lock lock{mutex_};
+  return in_flight_.empty();
 }
 
 std::shared_ptr<Outcome> Timeline::close_stretch(const std::shared_ptr<Marker>& marker) {
@@ -104,9 +96,7 @@ void Timeline::note_failure(const Entry& entry) {
 
 // Runs the user's destructors, so no lock is held.
 void Timeline::release(Submission& submission) {
-  if (submission.trial.tuning) {
-    submission.trial.tuning->record(submission.trial.candidate, trial_time(submission));
-  }
+  if (submission.trial) submission.trial->end_at(*submission.done);
   submission.executable.reset();
   if (!submission.reusable) return;
   submission.work->clear();

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "plan/tuning.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/trial.hpp"
 
 namespace corun::detail {
 
@@ -23,19 +23,12 @@ struct Outcome {
 
 /// A window or a plan's run that the device has not finished.
 struct Submission {
-  struct Trial {
-    std::shared_ptr<plan::Tuning> tuning;
-    std::size_t candidate = 0;
-    std::shared_ptr<Marker> start;
-    double host_us = 0;
-  };
-
   std::shared_ptr<Work> work;
   bool reusable = false;  ///< `work` is a window, and can serve as another one afterwards.
   std::shared_ptr<void> executable;
   std::shared_ptr<Marker> done;  ///< A marker costs time, so not every submission has one.
   std::exception_ptr failure;
-  Trial trial;
+  std::unique_ptr<Trial> trial;  ///< One that ends at `done`.
 };
 
 /// A queue's submissions in flight. It releases what they hold once they are done, and keeps each
@@ -54,6 +47,7 @@ class Timeline {
 
   void add(Submission submission);
   [[nodiscard]] Position end() const;
+  [[nodiscard]] bool idle() const;
 
   /// Gives the last submission a marker, and ends the stretch that one outcome covers.
   std::shared_ptr<Outcome> close_stretch(const std::shared_ptr<Marker>& marker);

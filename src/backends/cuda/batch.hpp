@@ -14,19 +14,13 @@ namespace corun::cuda {
 /// Many launches as one: their job table, and the launch that reads it.
 class Batch {
  public:
-  struct Request {
-    const detail::Work& work;
-    std::span<const std::uint32_t> tasks;
-    bool runs;
-    bool replayed;
-  };
-
   /// Nothing if there is no memory for the table. `jobs` is scratch space.
-  static std::optional<Batch> make(Context& context, const Request& request,
+  static std::optional<Batch> make(Context& context, const detail::Work& work,
+                                   std::span<const std::uint32_t> tasks, bool runs,
                                    std::vector<ptx::Job>& jobs);
 
-  /// The copy that must precede the launch; nothing if the kernel reads the table in place.
-  [[nodiscard]] std::optional<Transfer> upload() const;
+  /// The copy that must precede the launch.
+  [[nodiscard]] Transfer upload() const;
 
   /// It points into this batch.
   [[nodiscard]] Launch launch() const;

@@ -66,8 +66,8 @@ void Executable::prepare_replay(Executable* previous) {
 }
 
 void Executable::add_batch(const plan::Step& step) {
-  const Batch::Request request{work_, schedule_.tasks_of(step), schedule_.choice.runs, replayed_};
-  batches_.push_back(Batch::make(*context_, request, executor_.jobs_));
+  batches_.push_back(Batch::make(*context_, work_, schedule_.tasks_of(step), schedule_.choice.runs,
+                                 executor_.jobs_));
 }
 
 void Executable::build_graph(Shared<CUgraphExec> previous) {
@@ -85,8 +85,7 @@ std::uint64_t Executable::run() {
   const Context::Current current{*context_};
   Streams& streams = executor_.streams_;
   for (; replayed_ && uploaded_ < batches_.size(); ++uploaded_) {
-    const std::optional<Batch>& batch = batches_[uploaded_];
-    if (const auto upload = batch ? batch->upload() : std::nullopt) streams.add(0, *upload);
+    if (const std::optional<Batch>& batch = batches_[uploaded_]) streams.add(0, batch->upload());
   }
   if (schedule_.choice.graph && !replayed_) build_graph(nullptr);
 
@@ -111,7 +110,7 @@ void Executable::enqueue(Lanes& lanes, const plan::Step& step) {
   if (step.batch) {
     if (next_batch_ == batches_.size()) add_batch(step);
     if (const std::optional<Batch>& batch = batches_[next_batch_++]) {
-      if (const auto upload = batch->upload(); upload && !replayed_) lanes.add(step.lane, *upload);
+      if (!replayed_) lanes.add(step.lane, batch->upload());
       lanes.add(step.lane, batch->launch());
       ++launches_;
       return;

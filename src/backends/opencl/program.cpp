@@ -9,9 +9,12 @@ Owned<cl_kernel> build_kernel(const Context& context, const Source& source,
   const auto program = create("create a program", api.clReleaseProgram,
                               api.clCreateProgramWithSource, context.handle(), 1, &code, nullptr);
   cl_device_id device = context.device();
-  const std::string options = source.options + " -cl-kernel-arg-info";
-  const cl_int status =
-      api.clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
+  const auto build = [&](const std::string& options) {
+    return api.clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
+  };
+  cl_int status = build(source.options + " -cl-kernel-arg-info");
+  // With that option, NVIDIA's compiler fails on any program that has a kernel with no parameters.
+  if (status != CL_SUCCESS) status = build(source.options);
   if (status != CL_SUCCESS) {
     fail(Error::Code::compile, "cannot compile ", name, " (", status_name(status), "):\n",
          query_text(api.clGetProgramBuildInfo, program.get(), device, CL_PROGRAM_BUILD_LOG));

@@ -186,7 +186,7 @@ inline LaunchArguments launch_arguments(const TableLayout& layout, std::uint64_t
 /// `resident_blocks` is how many blocks of this kernel it holds at once.
 inline std::uint32_t choose_run_length(std::uint64_t total_blocks, std::uint64_t resident_blocks) {
   constexpr std::uint64_t waves = 3;
-  constexpr std::uint64_t longest = 16;
+  constexpr std::uint64_t longest = 8;
   const std::uint64_t length = total_blocks / (waves * std::max<std::uint64_t>(resident_blocks, 1));
   return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(length, 1, longest));
 }
