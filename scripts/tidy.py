@@ -12,16 +12,18 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CUDA_SUFFIXES = (".cu", ".cuh")
+LINKAGE_CHECKS_OFF = "--checks=-misc-use-internal-linkage,-misc-use-anonymous-namespace"
 START_OF_FINDING = re.compile(r"^(?=\S+: (?:error|warning): )", re.MULTILINE)
 
 
-def preprocessor_flags(words, directory):
-    words = iter(words)
+def preprocessor_flags(command: list[str], directory: Path) -> Iterator[str]:
+    words = iter(command)
     for word in words:
         if word == "--options-file":
             options = (directory / next(words)).read_text()
@@ -34,7 +36,7 @@ def preprocessor_flags(words, directory):
             yield word
 
 
-def read_build(path):
+def read_build(path: Path) -> dict[Path, list[str]]:
     return {
         Path(entry["file"]).resolve(): list(
             preprocessor_flags(shlex.split(entry["command"]), Path(entry["directory"]))
@@ -43,21 +45,21 @@ def read_build(path):
     }
 
 
-def flags_for(file, build, toolkit):
+def flags_for(file: Path, build: dict[Path, list[str]], toolkit: Path | None) -> list[str]:
     nearest = max(build, key=lambda other: len(os.path.commonpath([file, other])))
     flags = [*build[nearest], f"-I{ROOT / 'include'}", "-Wno-pragma-once-outside-header"]
     if file.suffix in CUDA_SUFFIXES:
         # The host pass also parses and checks device code.
         return [*flags, "-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}",
-                "-Wno-unknown-cuda-version", "-std=c++17"]
+                f"-isystem{toolkit}/include/cccl", "-Wno-unknown-cuda-version", "-std=c++17"]
     return [*flags, "-xc++", *([f"-isystem{toolkit / 'include'}"] if toolkit else [])]
 
 
-def mentions_cuda(file):
+def mentions_cuda(file: Path) -> bool:
     return file.suffix in CUDA_SUFFIXES or "cuda" in f"{file} {file.read_text()}".lower()
 
 
-def main():
+def main() -> int:
     build = read_build(Path(sys.argv[1]))
     files = [Path(name).resolve() for name in sys.argv[2:]]
     nvcc = shutil.which("nvcc")
@@ -67,9 +69,9 @@ def main():
         print(f"No CUDA toolkit: clang-tidy skips the {len(skipped)} files that need it.")
         files = [file for file in files if file not in skipped]
 
-    def tidy(file):
+    def tidy(file: Path) -> subprocess.CompletedProcess[str]:
         # A kernel's linkage changes its name in the PTX, so it is the author's choice.
-        checks = ["--checks=-misc-use-internal-linkage"] if file.suffix in CUDA_SUFFIXES else []
+        checks = [LINKAGE_CHECKS_OFF] if file.suffix in CUDA_SUFFIXES else []
         command = ["clang-tidy", "--quiet", *checks, file, "--", *flags_for(file, build, toolkit)]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 

@@ -89,6 +89,7 @@ Device Device::open(std::string_view id) {
 namespace cuda {
 
 // Declared in <corun/cuda.hpp>, which needs the toolkit's headers.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
 CORUN_API Device borrow(CUctx_st* context) { return wrap(borrow_context(context)); }
 
 }  // namespace cuda

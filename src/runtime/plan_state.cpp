@@ -69,6 +69,7 @@ std::string PlanState::report() {
 
 }  // namespace detail
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the plan behind the handle
 void Plan::update(const std::function<void()>& submit) {
   detail::PlanState& plan = *detail::Internal::state(*this);
   plan.replace_work(plan.queue()->collect(submit));

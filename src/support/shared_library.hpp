@@ -45,5 +45,7 @@ class SharedLibrary {
 
 /// Declares a member that calls the vendor's function of that name, found in the member `library`.
 /// The name is expanded first, since headers map a function to its version: cuMemAlloc_v2.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CORUN_IMPORT(name) \
   decltype(&::name) name = library.find<decltype(::name)>(CORUN_QUOTE(name))
+// NOLINTEND(bugprone-macro-parentheses)

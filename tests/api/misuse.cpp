@@ -6,12 +6,15 @@
 
 #include <corun/corun.hpp>
 
+namespace {
+
 struct Params {
   float* data;
 };
 
-void use(corun::Queue& queue, const corun::Kernel& kernel, const corun::Buffer<float>& buffer,
-         float* pointer, std::vector<float>& host) {
+[[maybe_unused]] void use(corun::Queue& queue, const corun::Kernel& kernel,
+                          const corun::Buffer<float>& buffer, float* pointer,
+                          std::vector<float>& host) {
   const corun::Shape shape = corun::items(1);
   queue.launch(kernel, shape, corun::inout(pointer, 1), corun::in(buffer), 1, nullptr,
                corun::with(Params{pointer}, corun::out(pointer, 1)));
@@ -37,3 +40,5 @@ void use(corun::Queue& queue, const corun::Kernel& kernel, const corun::Buffer<f
   queue.copy(corun::Buffer<int>{}, host);
 #endif
 }
+
+}  // namespace

@@ -35,9 +35,10 @@ std::string arithmetic(std::string_view type, std::string_view bits) {
   return result + text("st.volatile.global", bits, " [%rd1], v0; }\n");
 }
 
-const std::string all_types =
-    testing::module_with(text("ld.param.u64 %rd1, [p];", arithmetic(".f16x2", ".b32"),
-                              arithmetic(".f32", ".b32"), arithmetic(".f64", ".b64")));
+std::string all_types() {
+  return testing::module_with(text("ld.param.u64 %rd1, [p];", arithmetic(".f16x2", ".b32"),
+                                   arithmetic(".f32", ".b32"), arithmetic(".f64", ".b64")));
+}
 
 TEST_F(Census, TellsFusedFromUnfusedOnEveryArchitecture) {
   std::vector<int> architectures{75, 80, 86, 87, 89, 90};
@@ -47,9 +48,10 @@ TEST_F(Census, TellsFusedFromUnfusedOnEveryArchitecture) {
   constexpr Counts apart{.fused = 1, .multiplies = 3, .adds = 4};
   for (const int architecture : architectures) {
     const std::string option = text("-arch=sm_", architecture);
-    EXPECT_EQ(census_of(assemble(all_types, option), "k"), (ArithmeticCensus{fused, fused, fused}))
+    EXPECT_EQ(census_of(assemble(all_types(), option), "k"),
+              (ArithmeticCensus{fused, fused, fused}))
         << option;
-    EXPECT_EQ(census_of(assemble(all_types, option + " --fmad=false"), "k"),
+    EXPECT_EQ(census_of(assemble(all_types(), option + " --fmad=false"), "k"),
               (ArithmeticCensus{apart, apart, apart}))
         << option;
   }
@@ -90,7 +92,7 @@ TEST_F(Census, CountsCalleesWhereverTheyAreKept) {
 }
 
 TEST_F(Census, KnowsWhatItDoesNotKnow) {
-  std::string cubin = assemble(all_types);
+  std::string cubin = assemble(all_types());
   EXPECT_FALSE(census_of(cubin, "other"));
   EXPECT_FALSE(census_of(cubin.substr(0, cubin.size() / 2), "k"));
   EXPECT_FALSE(census_of("", "k"));

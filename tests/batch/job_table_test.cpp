@@ -36,7 +36,7 @@ class Table {
     EXPECT_EQ(bytes_.back(), guard);
   }
 
-  std::optional<Work> look_up(std::uint32_t real_block) const {
+  [[nodiscard]] std::optional<Work> look_up(std::uint32_t real_block) const {
     const LaunchArguments launch = launch_arguments(layout, address);
     const std::uint32_t granule = real_block >> launch.shift;
     const auto entry = load<IndexEntry>(launch.index + granule / 32 * sizeof(IndexEntry));
@@ -53,7 +53,7 @@ class Table {
     return Work{arguments, grid, {x, y, z}, std::min(left, header.run_length)};
   }
 
-  bool holds_arguments_of(const Job& job, const Work& work) const {
+  [[nodiscard]] bool holds_arguments_of(const Job& job, const Work& work) const {
     return work.arguments % argument_alignment == 0 &&
            std::equal(job.arguments, job.arguments + layout.argument_bytes,
                       &bytes_.at(work.arguments - address));
@@ -75,7 +75,7 @@ class Table {
   }
 
   template <class T>
-  T load(std::uint64_t at) const {
+  [[nodiscard]] T load(std::uint64_t at) const {
     T value;
     EXPECT_LE(at - address + sizeof value, layout.bytes);
     std::memcpy(&value, &bytes_.at(at - address), sizeof value);

@@ -24,18 +24,20 @@ RewriteOptions options_for(const Inspection& inspection, bool runs) {
   return options;
 }
 
-const std::string busy_module = module_with(
-    R"(.local .b64 l; ld.param.u64 %rd1, [p]; mov.u64 %rd2, p; mov.u32 %r1, %ctaid.y; // note
+std::string busy_module() {
+  return module_with(
+      R"(.local .b64 l; ld.param.u64 %rd1, [p]; mov.u64 %rd2, p; mov.u32 %r1, %ctaid.y; // note
        ld.const.u32 %r2, [c+4]; cvta.const.u64 %rd3, c; mov.u16 %h1, %nctaid.z;
        .loc 1 2 3
        mul.f32 %f1, %f2, %f3; @!%p1 bra done; { .param .b32 a; st.param.b32 [a], %r1; call f, (a); }
        done: @%p2 ret; red.global.add.u32 [g+-4], 1;)",
-    R"(.const .b32 c[2] = {1, 2}; .global .b32 g, unused; .func f(.param .b32 a) { ret; }
+      R"(.const .b32 c[2] = {1, 2}; .global .b32 g, unused; .func f(.param .b32 a) { ret; }
        .entry other() { ret; })");
+}
 
 TEST(Rewrite, BindsVariablesToTheOriginalsStorage) {
   const std::string result =
-      rewrite(Module(busy_module), "k", {.addresses = {{"c", 0x1000}, {"g", 0x2000}}});
+      rewrite(Module(busy_module()), "k", {.addresses = {{"c", 0x1000}, {"g", 0x2000}}});
   EXPECT_THAT(result, HasSubstr("0x1004; ld.global.nc.u32 %r2"));
   EXPECT_THAT(result, HasSubstr("0x1000; cvta.global.u64 %rd3"));
   EXPECT_THAT(result, HasSubstr("0x1ffc; red.global.add.u32"));
@@ -43,7 +45,7 @@ TEST(Rewrite, BindsVariablesToTheOriginalsStorage) {
 }
 
 TEST(Rewrite, NeedsAnAddressForEveryVariable) {
-  EXPECT_THROW(rewrite(Module(busy_module), "k", {.addresses = {{"c", 0x1000}}}),
+  EXPECT_THROW(rewrite(Module(busy_module()), "k", {.addresses = {{"c", 0x1000}}}),
                std::invalid_argument);
 }
 
@@ -71,7 +73,7 @@ TEST(Rewrite, RefusesOrRewritesDamagedText) {
   std::mt19937 random(1);
   int rewritten = 0;
   for (int round = 0; round < 20'000; ++round) {
-    std::string text = busy_module;
+    std::string text = busy_module();
     const std::size_t at = random() % text.size();
     const std::string piece = text.substr(random() % text.size(), random() % 12);
     text.replace(at, round % 16 == 0 ? text.size() : random() % 12, piece);

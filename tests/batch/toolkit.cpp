@@ -46,6 +46,7 @@ void WithToolkit::run(std::string_view tool, std::string_view arguments) const {
   const std::string command =
       text("cd ", folder_, " && ", std::filesystem::path(CORUN_TOOLKIT) / tool, ' ', arguments,
            " >log 2>&1");
+  // NOLINTNEXTLINE(bugprone-command-processor): the commands are the tests' own
   if (std::system(command.c_str()) != 0) throw std::runtime_error(text(command, '\n', read("log")));
 }
 

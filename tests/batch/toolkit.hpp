@@ -22,13 +22,15 @@ class WithToolkit : public ::testing::Test {
   static int toolkit_version();
   static std::string fixture(std::string_view name);
 
-  std::string path(std::string_view name) const { return folder_ / name; }
-  std::string read(std::string_view name) const;
+  [[nodiscard]] std::string path(std::string_view name) const { return folder_ / name; }
+  [[nodiscard]] std::string read(std::string_view name) const;
   void write(std::string_view name, std::string_view contents) const;
 
   void nvcc(std::string_view arguments) const;
-  std::string to_ptx(std::string_view source, std::string_view options = "-arch=sm_90") const;
-  std::string assemble(std::string_view ptx, std::string_view options = "-arch=sm_90") const;
+  [[nodiscard]] std::string to_ptx(std::string_view source,
+                                   std::string_view options = "-arch=sm_90") const;
+  [[nodiscard]] std::string assemble(std::string_view ptx,
+                                     std::string_view options = "-arch=sm_90") const;
 
  private:
   void run(std::string_view tool, std::string_view arguments) const;

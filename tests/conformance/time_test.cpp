@@ -191,6 +191,7 @@ TEST_P(Conformance, EachThreadMayHaveAQueue) {
   const Kernel ripple = kernel("ripple");
   std::vector<Words> results(4);
   std::vector<std::thread> threads;
+  threads.reserve(results.size());
   for (Words& result : results) {
     threads.emplace_back([&] {
       const auto x = upload(Words(16, 0));

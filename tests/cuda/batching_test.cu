@@ -157,7 +157,7 @@ __global__ void mirror_across_grid(int* x) {
 
 TEST_F(Cuda, AKernelThatSynchronisesItsGridIsLaunchedCooperatively) {
   for (const Strategy strategy : {Strategy::batch, Strategy::graph}) {
-    int* const x = upload<int>({1, 2, 3, 4, 5, 6, 7, 8});
+    auto* const x = upload<int>({1, 2, 3, 4, 5, 6, 7, 8});
     Queue queue{gpu(), strategy};
     queue.launch(mirror_across_grid, blocks(2, 2), inout(x, 4));
     queue.launch(mirror_across_grid, blocks(4, 1), inout(x + 4, 4));

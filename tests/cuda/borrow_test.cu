@@ -44,7 +44,7 @@ void append_natively(cudaStream_t stream, int* x, int digit) {
 }
 
 TEST_F(Cuda, WorkTakesItsPlaceInTheCallersStreamWithNoHostWait) {
-  int* const x = upload<int>({0, 0});
+  auto* const x = upload<int>({0, 0});
   std::vector<int> seen(2);
   gpu().prepare(append_digit);
   Queue queue{gpu()};
@@ -64,7 +64,7 @@ TEST_F(Cuda, WorkTakesItsPlaceInTheCallersStreamWithNoHostWait) {
 }
 
 TEST_F(Cuda, AfterTakesANativeEvent) {
-  int* const x = upload<int>({0});
+  auto* const x = upload<int>({0});
   gpu().prepare(append_digit);
   Queue queue{gpu()};
   cudaEvent_t event = nullptr;
@@ -83,7 +83,7 @@ TEST_F(Cuda, AfterTakesANativeEvent) {
 }
 
 TEST_F(Cuda, WorkKeepsItsOrderWithTheDefaultStream) {
-  int* const x = upload<int>({0});
+  auto* const x = upload<int>({0});
   gpu().prepare(append_digit);
   Queue queue{gpu()};
 
@@ -131,7 +131,7 @@ TEST_F(Cuda, PinnedAndManagedMemoryGoIntoGraphs) {
 }
 
 TEST_F(Cuda, WhatCannotWorkIsRejectedAtTheCall) {
-  int* const x = upload<int>({0});
+  auto* const x = upload<int>({0});
   const std::vector<int> large(std::size_t{1} << 28);
   Queue queue{gpu()};
   expect_invalid({"out of range"}, [&] { queue.copy(x, large, large.size()); });
@@ -158,7 +158,7 @@ Function* driver_function(const char* name) {
 
 TEST_F(Cuda, ABorrowedContextIsUsedWithoutBecomingCurrent) {
   const auto get_current = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
-  int* const x = upload<int>({1});
+  auto* const x = upload<int>({1});
   CUcontext context = nullptr;
   ASSERT_EQ(get_current(&context), CUDA_SUCCESS);
   std::thread{[&] {

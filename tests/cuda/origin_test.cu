@@ -50,7 +50,7 @@ TEST_F(Cuda, WithoutPtxACopyToASymbolOrdersTheLaunches) {
   EXPECT_THAT(report, HasSubstr("in 1 level"));
   EXPECT_THAT(report, ::testing::ContainsRegex("200 not batched: .*PTX"));
 
-  float* const x = upload<float>({1, 1});
+  auto* const x = upload<float>({1, 1});
   const float gain = 5;
   Queue queue{gpu()};
   const Plan plan = queue.record([&] {
@@ -86,7 +86,7 @@ TEST_F(Cuda, TwoStaticKernelsOfOneNameAreNotConfused) {
 }
 
 TEST_F(Cuda, BatchesKernelsOfASharedLibrary) {
-  float* const x = upload<float>({1, 2, 3});
+  auto* const x = upload<float>({1, 2, 3});
   Queue queue{gpu(), Strategy::batch};
   expect_invalid({"library_kernel_with_state", "-cudart shared"},
                  [&] { queue.launch(library_stateful_kernel(), blocks(1, 1), inout(x, 1), 1); });
@@ -121,7 +121,7 @@ TEST_F(Cuda, CompiledSourceHasTemplatesHeadersAndSymbols) {
                                       "scale<1>", "-DEXTRA=10");
   const std::vector<float> gains{2, 3};
   for (const Strategy strategy : {Strategy::serial, Strategy::batch}) {
-    float* const x = upload<float>({1, 2});
+    auto* const x = upload<float>({1, 2});
     Queue queue{gpu(), strategy};
     queue.copy(kernel.symbol<float>("gain"), gains);
     for (int i = 0; i < 2; ++i) queue.launch(kernel, blocks(1, 1).shared(80004), inout(x + i, 1));

@@ -71,7 +71,7 @@ struct As {
   }
 
   template <class T>
-  static const Pointer<T>& convert(const Pointer<T>& pointer) {
+  static Pointer<T> convert(const Pointer<T>& pointer) {
     // A conversion to a base class could move the address, so only constness may differ.
     using Target = std::remove_pointer_t<Parameter>;
     static_assert(std::is_pointer_v<Parameter> && std::is_convertible_v<T*, Parameter> &&

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
-#include <utility>
 
-#include "backends/cuda/graph_builder.hpp"
 #include "runtime/walk.hpp"
 
 namespace corun::cuda {
@@ -62,7 +60,7 @@ void Executable::prepare_replay(Executable* previous) {
   for (const plan::Step& step : schedule_.steps) {
     if (step.batch) add_batch(step);
   }
-  if (schedule_.choice.graph) build_graph(previous != nullptr ? previous->graph_ : nullptr);
+  if (schedule_.choice.graph) build_graph(previous != nullptr ? previous->graph_ : Graph{});
 }
 
 void Executable::add_batch(const plan::Step& step) {
@@ -70,11 +68,11 @@ void Executable::add_batch(const plan::Step& step) {
                                  executor_.jobs_));
 }
 
-void Executable::build_graph(Shared<CUgraphExec> previous) {
+void Executable::build_graph(const Graph& previous) {
   try {
     GraphBuilder builder{*context_};
     enqueue_all(builder);
-    graph_ = builder.instantiate(std::move(previous));
+    graph_ = builder.instantiate(previous);
   } catch (const Error& error) {
     // Streams can run whatever a graph cannot hold, or else say which step is at fault.
     if (error.code() == Error::Code::device_lost) throw;
@@ -87,11 +85,11 @@ std::uint64_t Executable::run() {
   for (; replayed_ && uploaded_ < batches_.size(); ++uploaded_) {
     if (const std::optional<Batch>& batch = batches_[uploaded_]) streams.add(0, batch->upload());
   }
-  if (schedule_.choice.graph && !replayed_) build_graph(nullptr);
+  if (schedule_.choice.graph && !replayed_) build_graph({});
 
-  if (graph_) {
+  if (graph_.instance) {
     const Driver& driver = context_->driver();
-    driver.check(driver.cuGraphLaunch(graph_.get(), streams[0]), "launch a graph");
+    driver.check(driver.cuGraphLaunch(graph_.instance.get(), streams[0]), "launch a graph");
   } else {
     enqueue_all(streams);
   }

@@ -7,6 +7,7 @@
 
 #include "backends/cuda/batch.hpp"
 #include "backends/cuda/executor.hpp"
+#include "backends/cuda/graph_builder.hpp"
 #include "runtime/backend.hpp"
 
 namespace corun::cuda {
@@ -36,7 +37,7 @@ class Executable final : public detail::Executable {
   void enqueue(Lanes& lanes, std::uint32_t lane, const plan::Task& task);
   void add_batch(const plan::Step& step);
   void call(std::uint32_t lane, std::size_t index);
-  void build_graph(Shared<CUgraphExec> previous);
+  void build_graph(const Graph& previous);
 
   std::shared_ptr<Context> context_;
   Executor& executor_;
@@ -47,7 +48,7 @@ class Executable final : public detail::Executable {
   std::size_t next_batch_ = 0;
   std::size_t uploaded_ = 0;  ///< How many of `batches_` have their table on the device.
   std::vector<HostCall> host_calls_;
-  Shared<CUgraphExec> graph_;
+  Graph graph_;
   std::uint64_t launches_ = 0;
 };
 

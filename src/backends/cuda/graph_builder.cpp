@@ -1,5 +1,7 @@
 #include "backends/cuda/graph_builder.hpp"
 
+#include "support/numbers.hpp"
+
 namespace corun::cuda {
 
 GraphBuilder::GraphBuilder(Context& context) : context_{context}, driver_{context.driver()} {
@@ -15,6 +17,7 @@ void GraphBuilder::signal(std::uint32_t step, std::uint32_t lane) {
 
 void GraphBuilder::await(std::uint32_t step, std::uint32_t lane) {
   tails_[lane].push_back(node_of_step_[step]);
+  structure_ = mix(structure_, step);
 }
 
 template <class AddNode, class... Parameters>
@@ -25,6 +28,7 @@ CUgraphNode GraphBuilder::add_node(std::uint32_t lane, AddNode create,
   driver_.check(create(&node, graph_.get(), tail.data(), tail.size(), parameters...),
                 "add a node to a graph");
   tail.assign(1, node);
+  structure_ = mix(mix(structure_, lane), reinterpret_cast<std::uintptr_t>(create));
   return node;
 }
 
@@ -35,6 +39,7 @@ void GraphBuilder::add(std::uint32_t lane, const Launch& launch) {
       launch.block[1], launch.block[2], launch.shared_bytes, nullptr,        extra.data()};
   CUgraphNode node = add_node(lane, driver_.cuGraphAddKernelNode, &parameters);
   if (!launch.cooperative) return;
+  structure_ = mix(structure_, 1);
   const CUkernelNodeAttrValue on{.cooperative = 1};
   driver_.check(driver_.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &on),
                 "add a cooperative launch to a graph");
@@ -58,18 +63,19 @@ void GraphBuilder::add(std::uint32_t lane, const Set& set) {
                                            .elementSize = set.unit_bytes,
                                            .width = set.contiguous() ? set.count : 1,
                                            .height = set.contiguous() ? 1 : set.count};
+  structure_ = mix(mix(structure_, set.pitch), set.count);
   add_node(lane, driver_.cuGraphAddMemsetNode, &parameters, context_.handle());
 }
 
-Shared<CUgraphExec> GraphBuilder::instantiate(Shared<CUgraphExec> previous) {
+Graph GraphBuilder::instantiate(const Graph& previous) {
   CUgraphExecUpdateResultInfo outcome{};
-  if (previous &&
-      driver_.cuGraphExecUpdate(previous.get(), graph_.get(), &outcome) == CUDA_SUCCESS) {
+  if (previous.instance && previous.structure == structure_ &&
+      driver_.cuGraphExecUpdate(previous.instance.get(), graph_.get(), &outcome) == CUDA_SUCCESS) {
     return previous;
   }
   CUgraphExec instance = nullptr;
   driver_.check(driver_.cuGraphInstantiate(&instance, graph_.get(), 0), "instantiate a graph");
-  return context_.own(instance, driver_.cuGraphExecDestroy);
+  return {context_.own(instance, driver_.cuGraphExecDestroy), structure_};
 }
 
 }  // namespace corun::cuda

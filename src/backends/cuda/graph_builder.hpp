@@ -8,6 +8,11 @@
 
 namespace corun::cuda {
 
+struct Graph {
+  Shared<CUgraphExec> instance;
+  std::uint64_t structure = 0;  ///< A hash of what an update cannot change.
+};
+
 /// Lanes as the branches of a graph. The nodes are added one by one rather than captured, because
 /// a capture makes a cudaDeviceSynchronize on any other thread fail. The context must be current.
 class GraphBuilder {
@@ -24,7 +29,7 @@ class GraphBuilder {
   void add(std::uint32_t lane, const Set& set);
 
   /// Updates `previous` in place if it has the same structure, which is far cheaper than a new one.
-  Shared<CUgraphExec> instantiate(Shared<CUgraphExec> previous);
+  Graph instantiate(const Graph& previous);
 
  private:
   template <class AddNode, class... Parameters>
@@ -33,6 +38,7 @@ class GraphBuilder {
   Context& context_;
   const Driver& driver_;
   Shared<CUgraph> graph_;
+  std::uint64_t structure_ = 0;
   std::vector<std::vector<CUgraphNode>> tails_;  ///< What each lane's next node waits for.
   std::vector<CUgraphNode> node_of_step_;
 };

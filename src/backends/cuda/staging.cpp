@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <tuple>
 
 namespace corun::cuda {
 namespace {
@@ -37,7 +38,7 @@ Staging::Slot& Staging::next_slot(std::uint32_t lane) {
 void Staging::copy_on_host(std::uint32_t lane, void* to, const void* from, std::size_t bytes) {
   auto copy = std::make_unique<HostCopy>(HostCopy{to, from, bytes});
   streams_.add(lane, run_host_copy, copy.get());
-  static_cast<void>(copy.release());
+  std::ignore = copy.release();  // The host function frees it.
 }
 
 void Staging::copy(std::uint32_t lane, const detail::Copy& copy) {

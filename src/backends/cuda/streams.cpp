@@ -28,7 +28,7 @@ void Streams::fork(unsigned lanes) {
   for (unsigned lane = 1; lane < lanes; ++lane) wait((*this)[lane], link_.get());
 }
 
-void Streams::join(unsigned lanes) {
+void Streams::join(unsigned lanes) const {
   for (unsigned lane = 1; lane < lanes; ++lane) order((*this)[lane], (*this)[0]);
 }
 

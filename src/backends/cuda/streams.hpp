@@ -17,7 +17,7 @@ class Streams {
   [[nodiscard]] CUstream operator[](std::uint32_t lane) const { return streams_[lane].get(); }
 
   void fork(unsigned lanes);
-  void join(unsigned lanes);
+  void join(unsigned lanes) const;
   void signal(std::uint32_t step, std::uint32_t lane);
   void await(std::uint32_t step, std::uint32_t lane);
 

@@ -50,7 +50,7 @@ Views::Views(Context& context, cl_command_queue queue, std::span<const Argument>
 
 void Views::make_buffer(View& view) {
   const Api& api = context_.api();
-  const auto [buffer, offset] = view.range.spot;
+  auto [buffer, offset] = view.range.spot;
   const std::size_t size = view.range.size;
   if (size > 0 && offset % context_.limits().sub_buffer_alignment == 0) {
     const cl_buffer_region region{offset, size};
@@ -78,7 +78,7 @@ cl_mem Views::of(const Argument& argument) const {
 void Views::write_back() const {
   for (const View& view : views_) {
     if (!view.copied || !view.range.written) continue;
-    const auto [buffer, offset] = view.range.spot;
+    auto [buffer, offset] = view.range.spot;
     check(context_.api().clEnqueueCopyBuffer(queue_, view.buffer.get(), buffer, 0, offset,
                                              view.range.size, 0, nullptr, nullptr),
           "copy a slice back");

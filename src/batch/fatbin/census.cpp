@@ -39,16 +39,18 @@ struct Instruction {
 
   static constexpr std::uint64_t zero_register = 0xff;
 
-  std::uint64_t opcode() const { return low & 0x1ff; }
+  [[nodiscard]] std::uint64_t opcode() const { return low & 0x1ff; }
   /// Where b and c come from: 1 for two registers, 4 for an immediate b, 5 and 6 for a constant or
   /// uniform b. In the other forms it is c that is not a register.
-  std::uint64_t form() const { return low >> 9 & 7; }
-  bool a_is_zero() const { return (low >> 24 & 0xff) == zero_register; }
-  bool b_is_zero() const { return form() == 1 && (low >> 32 & 0xff) == zero_register; }
-  bool b_is_half_one() const {
+  [[nodiscard]] std::uint64_t form() const { return low >> 9 & 7; }
+  [[nodiscard]] bool a_is_zero() const { return (low >> 24 & 0xff) == zero_register; }
+  [[nodiscard]] bool b_is_zero() const {
+    return form() == 1 && (low >> 32 & 0xff) == zero_register;
+  }
+  [[nodiscard]] bool b_is_half_one() const {
     return form() == 4 && (low >> 32 == 0x3c003c00 || low >> 32 == 0x3f803f80);
   }
-  bool c_is_zero() const {
+  [[nodiscard]] bool c_is_zero() const {
     return (form() == 1 || (form() >= 4 && form() <= 6)) && (high & 0xff) == zero_register;
   }
 };

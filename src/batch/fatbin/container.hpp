@@ -23,7 +23,7 @@ struct Image {
   std::uint64_t unpacked_size = 0;
 
   /// Empty if it is damaged or unreasonably large.
-  std::vector<std::byte> unpack() const;
+  [[nodiscard]] std::vector<std::byte> unpack() const;
 };
 
 /// One fatbin: the images of one source file, or of one device link.

@@ -76,7 +76,7 @@ Bytes Elf::section(std::string_view name) const {
 
 Elf::Symbol Elf::symbol(Bytes table, Bytes names, std::uint64_t index) const {
   const auto entry = read<SymbolEntry>(table, index * sizeof(SymbolEntry));
-  const int type = entry.info & 0xf;
+  const unsigned type = entry.info & 0xfU;
   return {.name = string_at(names, entry.name),
           .section = entry.section < sections_.size() ? sections_[entry.section].name : "",
           .address = entry.value,

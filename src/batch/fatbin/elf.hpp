@@ -23,13 +23,13 @@ class Elf {
 
   explicit Elf(Bytes file);
 
-  Bytes section(std::string_view name) const;
-  std::vector<Symbol> symbols() const;
+  [[nodiscard]] Bytes section(std::string_view name) const;
+  [[nodiscard]] std::vector<Symbol> symbols() const;
   /// The symbols that a section's relocations name.
-  std::vector<Symbol> references_of(std::string_view name) const;
+  [[nodiscard]] std::vector<Symbol> references_of(std::string_view name) const;
 
   /// 90 for sm_90; 0 if this is not a cubin.
-  int cuda_architecture() const;
+  [[nodiscard]] int cuda_architecture() const;
 
  private:
   struct Section {
@@ -37,7 +37,7 @@ class Elf {
     Bytes contents;
   };
 
-  Symbol symbol(Bytes table, Bytes names, std::uint64_t index) const;
+  [[nodiscard]] Symbol symbol(Bytes table, Bytes names, std::uint64_t index) const;
 
   Bytes file_;
   std::vector<Section> sections_;

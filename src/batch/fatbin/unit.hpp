@@ -17,15 +17,15 @@ class Unit {
   Unit(Container container, bool relocatable)
       : container_(std::move(container)), relocatable_(relocatable) {}
 
-  Bytes bytes() const { return container_.bytes; }
+  [[nodiscard]] Bytes bytes() const { return container_.bytes; }
   /// Compiled with -rdc, so that what runs is in the unit that the device linker made.
-  bool relocatable() const { return relocatable_; }
-  bool made_by_linker() const;
+  [[nodiscard]] bool relocatable() const { return relocatable_; }
+  [[nodiscard]] bool made_by_linker() const;
 
   /// Of any architecture, if that is 0.
-  std::vector<const Image*> images(Image::Kind kind, int architecture = 0) const;
+  [[nodiscard]] std::vector<const Image*> images(Image::Kind kind, int architecture = 0) const;
 
-  std::vector<std::string> kernel_names() const;
+  [[nodiscard]] std::vector<std::string> kernel_names() const;
   std::shared_ptr<const ptx::Module> module(const Image& ptx);
 
   /// False only if there is machine code for the architecture and it shows no writable variable.

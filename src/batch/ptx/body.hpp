@@ -27,7 +27,7 @@ struct Name {
   const Declaration* declaration = nullptr;  ///< Null for a function or a builtin.
   std::size_t id = 0;                        ///< Equal within a body for the same thing.
 
-  bool in(std::string_view space) const {
+  [[nodiscard]] bool in(std::string_view space) const {
     return declaration != nullptr && declaration->space == space;
   }
 };
@@ -36,7 +36,7 @@ struct Operand {
   std::string_view text;
   std::vector<Name> names;  ///< Labels are left out.
 
-  bool is_address() const { return text.starts_with('['); }
+  [[nodiscard]] bool is_address() const { return text.starts_with('['); }
 };
 
 struct Statement {
@@ -50,26 +50,26 @@ struct Statement {
   std::vector<std::string_view> modifiers;
   std::vector<Operand> operands;
 
-  bool is_instruction() const { return kind == Kind::instruction; }
+  [[nodiscard]] bool is_instruction() const { return kind == Kind::instruction; }
 
   /// ".shared" also matches ".shared::cta".
-  bool has(std::string_view modifier) const {
+  [[nodiscard]] bool has(std::string_view modifier) const {
     return std::ranges::any_of(
         modifiers, [&](std::string_view own) { return own.substr(0, own.find(':')) == modifier; });
   }
 
   /// Whether the first operand receives a value from a computation, a load or an atomic.
-  bool has_result() const {
+  [[nodiscard]] bool has_result() const {
     return (effect == Effect::compute || effect == Effect::load || effect == Effect::atomic) &&
            !operands.empty() && !operands[0].is_address();
   }
 
-  std::span<const Operand> sources() const {
+  [[nodiscard]] std::span<const Operand> sources() const {
     return std::span(operands).subspan(has_result() ? 1 : 0);
   }
 
   /// What a call calls; null for anything else.
-  const Name* callee() const;
+  [[nodiscard]] const Name* callee() const;
 };
 
 /// A function's statements, without its outer braces and its line information.

@@ -22,12 +22,12 @@ class Flow {
   /// Marks the first operand of every statement that `passes` on a marked later one, to the end.
   void spread(const std::function<bool(const Statement&)>& passes);
 
-  bool reaches(const Name& name) const { return marked_[name.id]; }
-  bool reaches(const Operand& operand) const {
+  [[nodiscard]] bool reaches(const Name& name) const { return marked_[name.id]; }
+  [[nodiscard]] bool reaches(const Operand& operand) const {
     return std::ranges::any_of(operand.names, [&](const Name& name) { return reaches(name); });
   }
 
-  bool reaches_source(const Statement& statement) const {
+  [[nodiscard]] bool reaches_source(const Statement& statement) const {
     return std::ranges::any_of(statement.sources(),
                                [&](const Operand& operand) { return reaches(operand); });
   }

@@ -14,7 +14,7 @@ namespace corun::ptx {
 struct Kernel {
   Kernel(const Module& source, std::string_view entry_name);
 
-  const Body& entry() const { return bodies.front(); }
+  [[nodiscard]] const Body& entry() const { return bodies.front(); }
 
   const Module& module;
   std::list<Body> bodies;  ///< The entry, then its helpers. Empty if the entry cannot be read.

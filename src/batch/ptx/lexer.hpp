@@ -26,9 +26,9 @@ class Lexer {
  public:
   explicit Lexer(std::string_view text);
 
-  const Token& peek() const { return ahead_; }
-  bool at(Token::Kind kind) const { return ahead_.kind == kind; }
-  bool at(std::string_view text) const { return ahead_.text == text; }
+  [[nodiscard]] const Token& peek() const { return ahead_; }
+  [[nodiscard]] bool at(Token::Kind kind) const { return ahead_.kind == kind; }
+  [[nodiscard]] bool at(std::string_view text) const { return ahead_.text == text; }
 
   std::string_view next();
   bool accept(std::string_view text);
@@ -43,7 +43,7 @@ class Lexer {
   std::string_view skip_group(std::string_view open, std::string_view close);
 
   /// The text from a token to the last one read.
-  std::string_view since(std::string_view first) const;
+  [[nodiscard]] std::string_view since(std::string_view first) const;
 
   [[noreturn]] void fail() const;
 
