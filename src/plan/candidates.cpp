@@ -46,7 +46,7 @@ Choice simplified(const Situation& situation, Choice choice) {
   if (all.batched == 0) choice.batch = Batch::none;
   choice.lanes = static_cast<unsigned>(std::clamp<double>(all.width, 1, choice.lanes));
   choice.lanes = std::min(choice.lanes, situation.device.max_lanes);
-  choice.graph = choice.graph && situation.device.graphs && !situation.survey.needs_host();
+  choice.graph = choice.graph && situation.device.graphs && fits_graph(situation);
   return choice;
 }
 
@@ -59,6 +59,11 @@ bool has_runs(const Situation& situation, Batch batch) {
 }
 
 }  // namespace
+
+bool fits_graph(const Situation& situation) {
+  return !situation.survey.needs_host() &&
+         std::ranges::all_of(situation.families, &Family::fits_graph);
+}
 
 Choice spread(const Situation& situation, Batch batch, bool graph) {
   return simplified(situation, {.batch = batch, .lanes = situation.device.lanes, .graph = graph});

@@ -27,6 +27,8 @@ struct Situation {
   bool replayed;  ///< The work will run many times, which repays building a graph.
 };
 
+bool fits_graph(const Situation& situation);
+
 /// As many lanes as the device likes and the work can use; a graph only if asked for and possible.
 Choice spread(const Situation& situation, Choice::Batch batch, bool graph);
 

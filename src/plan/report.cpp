@@ -110,8 +110,9 @@ std::string report(const Situation& situation, const Schedule& schedule, const T
   }
   if (!situation.device.graphs) {
     if (forced && !used.as_given) said += "No graph: this back end has none.\n";
-  } else if (situation.survey.needs_host() && schedule.steps.size() > 1) {
-    said += "No graph: calls, and copies of ordinary host memory, need the host on every run.\n";
+  } else if (!fits_graph(situation) && schedule.steps.size() > 1) {
+    said +=
+        "No graph: it cannot hold calls, cooperative launches or copies of ordinary host memory.\n";
   }
   return said + why_chosen(tuning, forced, lane);
 }

@@ -33,6 +33,7 @@ struct Family {
   std::uint64_t identity = 0;         ///< The same whenever this kernel has this block shape.
   std::uint64_t threads = 0;          ///< In a block; 0 if the driver chooses.
   std::uint64_t resident_blocks = 1;  ///< How many blocks fill the device.
+  bool fits_graph = true;
   Batching batching = Batching::not_compiled;
   bool runs = false;        ///< In a batch, one real block can walk a run of blocks.
   std::string_view reason;  ///< Why batching is refused or, when it is ready, why runs are.

@@ -8,9 +8,13 @@
 namespace corun::plan {
 namespace {
 
-constexpr unsigned trials_each = 4;
-// A first run pays for cold caches and uploads, so it takes two to rule a candidate out.
-constexpr unsigned trials_to_lose = 2;
+// A candidate's first runs pay for uploads and cold caches, so it gets several in a row. That
+// matters only for short work; long work shows its time sooner, and its trials cost more.
+constexpr unsigned short_streak = 4;
+constexpr unsigned long_streak = 2;
+constexpr double short_us = 200;
+// Two streaks each, so that a device that is still warming up favours none of them.
+constexpr unsigned streaks = 2;
 constexpr double hopeless = 1.3;
 // Against noise: a later candidate has to be clearly faster than an earlier one.
 constexpr double margin = 0.98;
@@ -31,23 +35,23 @@ std::size_t Tuning::fastest() const {
   return best;
 }
 
-// Candidates take turns, so that a device that is still warming up favours none of them.
 std::optional<std::size_t> Tuning::next_trial() const {
   if (standings_.size() == 1) return std::nullopt;
   const Standing& guess = standings_.front();
-  if (guess.finished < trials_to_lose) {
-    return guess.started < trials_to_lose ? std::optional<std::size_t>{0} : std::nullopt;
+  if (guess.finished < long_streak) {
+    return guess.started < long_streak ? std::optional<std::size_t>{0} : std::nullopt;
   }
 
   const double best_us = standings_[fastest()].best_us;
+  const unsigned streak = best_us < short_us ? short_streak : long_streak;
   std::optional<std::size_t> next;
   for (std::size_t i = 0; i < standings_.size(); ++i) {
     const Standing& standing = standings_[i];
     const bool likely =
         standing.candidate.floor_us < best_us && best_us < standing.candidate.ceiling_us;
-    const bool lost = standing.started >= trials_to_lose && standing.best_us > hopeless * best_us;
-    if (!likely || lost || standing.started >= trials_each) continue;
-    if (!next || standing.started < standings_[*next].started) next = i;
+    const bool lost = standing.started >= streak && standing.best_us > hopeless * best_us;
+    if (!likely || lost || standing.started >= streaks * streak) continue;
+    if (!next || standing.started / streak < standings_[*next].started / streak) next = i;
   }
   return next;
 }

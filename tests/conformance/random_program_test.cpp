@@ -1,6 +1,7 @@
 // Seeded random programs must leave the same memory under every strategy as on the host.
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <random>
 #include <span>
@@ -215,14 +216,17 @@ Model run(const Device& device, const QueueOptions& options, std::span<const Ope
 
 TEST_P(Conformance, RandomProgramsGiveTheSameBitsUnderEveryStrategy) {
   const Kernels kernels{kernel("advance"), kernel("blend"), kernel("total"), kernel("tile")};
-  for (unsigned seed = 0; seed < 16; ++seed) {
+  // More for a soak test, or fewer under a slow checker.
+  const char* wanted = std::getenv("CORUN_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+  const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 16;
+  for (unsigned seed = 0; seed < seeds; ++seed) {
     Generator generator{seed, kernels};
     std::vector<Operation> program(150);
     std::ranges::generate(program, [&] { return generator.next(); });
 
     for (const Strategy strategy : all_strategies) {
       // Enough runs for tuning to go through its candidates.
-      const int runs = strategy == Strategy::automatic && seed < 6 ? 24 : 2;
+      const int runs = strategy == Strategy::automatic && seed % 3 == 1 ? 24 : 2;
       Model expected = first_state();
       for (int i = 0; i < runs; ++i) {
         for (const Operation& operation : program) operation.model(expected);

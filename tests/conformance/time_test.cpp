@@ -117,11 +117,11 @@ TEST_P(Conformance, APlanRunsExactlyWhenAskedWhileItTunes) {
   });
   EXPECT_EQ(download(queue, x), Words(40, 0));
   device().prepare(ripple);
-  for (int run = 0; run < 60; ++run) {
+  for (int run = 0; run < 100; ++run) {
     queue.run(plan);
     queue.finish();
   }
-  EXPECT_EQ(download(queue, x), Words(40, 60));
+  EXPECT_EQ(download(queue, x), Words(40, 100));
   EXPECT_THAT(plan.report(), ::testing::ContainsRegex("Why: (the fastest of those|no other way)"));
 }
 

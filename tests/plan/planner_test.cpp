@@ -22,7 +22,7 @@ constexpr model::Concurrency gpu{32, 128, true, 2, 0.1};
 struct Example {
   Example() {
     for (const char* name : {"a", "b", "c"}) {
-      families.push_back({name, families.size() + 1, 256, 1000, Family::Batching::ready});
+      families.push_back({name, families.size() + 1, 256, 1000, true, Family::Batching::ready});
     }
   }
 

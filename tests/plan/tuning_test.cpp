@@ -25,7 +25,7 @@ TEST(Tuning, SettlesOnTheFastestAndDropsTheHopelessEarly) {
   const auto counts = play(tuning, {{1, 100}, {2, 90}, {3, 500}}, 30);
   EXPECT_TRUE(tuning.leader().settled);
   EXPECT_EQ(tuning.leader().choice.lanes, 2);
-  EXPECT_EQ(counts.at(3), 2);
+  EXPECT_EQ(counts.at(3), 4);
 }
 
 TEST(Tuning, NeverTriesWhatCannotWin) {

@@ -85,7 +85,6 @@ struct Driver {
   CORUN_IMPORT(cuGraphExecDestroy);
   CORUN_IMPORT(cuGraphExecUpdate);
   CORUN_IMPORT(cuGraphInstantiate);
-  CORUN_IMPORT(cuGraphKernelNodeSetAttribute);
   CORUN_IMPORT(cuGraphLaunch);
 };
 

@@ -21,15 +21,13 @@ void GraphBuilder::await(std::uint32_t step, std::uint32_t lane) {
 }
 
 template <class AddNode, class... Parameters>
-CUgraphNode GraphBuilder::add_node(std::uint32_t lane, AddNode create,
-                                   const Parameters&... parameters) {
+void GraphBuilder::add_node(std::uint32_t lane, AddNode create, const Parameters&... parameters) {
   std::vector<CUgraphNode>& tail = tails_[lane];
   CUgraphNode node = nullptr;
   driver_.check(create(&node, graph_.get(), tail.data(), tail.size(), parameters...),
                 "add a node to a graph");
   tail.assign(1, node);
   structure_ = mix(mix(structure_, lane), reinterpret_cast<std::uintptr_t>(create));
-  return node;
 }
 
 void GraphBuilder::add(std::uint32_t lane, const Launch& launch) {
@@ -37,12 +35,7 @@ void GraphBuilder::add(std::uint32_t lane, const Launch& launch) {
   const CUDA_KERNEL_NODE_PARAMS parameters{
       launch.function, launch.grid[0],  launch.grid[1],      launch.grid[2], launch.block[0],
       launch.block[1], launch.block[2], launch.shared_bytes, nullptr,        extra.data()};
-  CUgraphNode node = add_node(lane, driver_.cuGraphAddKernelNode, &parameters);
-  if (!launch.cooperative) return;
-  structure_ = mix(structure_, 1);
-  const CUkernelNodeAttrValue on{.cooperative = 1};
-  driver_.check(driver_.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &on),
-                "add a cooperative launch to a graph");
+  add_node(lane, driver_.cuGraphAddKernelNode, &parameters);
 }
 
 void GraphBuilder::add(std::uint32_t lane, const Transfer& transfer) {

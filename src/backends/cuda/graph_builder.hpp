@@ -33,7 +33,7 @@ class GraphBuilder {
 
  private:
   template <class AddNode, class... Parameters>
-  CUgraphNode add_node(std::uint32_t lane, AddNode create, const Parameters&... parameters);
+  void add_node(std::uint32_t lane, AddNode create, const Parameters&... parameters);
 
   Context& context_;
   const Driver& driver_;

@@ -185,6 +185,8 @@ void Kernel::describe(const detail::BlockShape& block, plan::Family& family) con
   };
   family.resident_blocks = std::max<std::uint64_t>(resident_blocks(function_), 1);
 
+  family.fits_graph = !cooperative();
+
   const Batched* const compiled = batched_.get();
   family.reason = refusal_.empty() && compiled != nullptr ? compiled->refusal : refusal_;
   if (!family.reason.empty()) {
@@ -210,16 +212,15 @@ void Kernel::compile_batched(bool wait) {
 }
 
 std::shared_ptr<detail::Allocation> Kernel::symbol(std::string_view variable) {
+  if (!source_.lookup.ptx || source_.lookup.ptx->variable(variable) == nullptr) {
+    reject("the source of ", name(), " has no global __device__ or __constant__ ", variable);
+  }
   const Context::Current current{*context_};
   CUdeviceptr address = 0;
   std::size_t bytes = 0;
   const Driver& driver = context_->driver();
-  const CUresult status =
-      driver.cuModuleGetGlobal(&address, &bytes, module(), std::string{variable}.c_str());
-  if (status == CUDA_ERROR_NOT_FOUND) {
-    reject("the source of ", name(), " has no global __device__ or __constant__ ", variable);
-  }
-  driver.check(status, "find a variable");
+  driver.check(driver.cuModuleGetGlobal(&address, &bytes, module(), std::string{variable}.c_str()),
+               text("find ", variable));
   return view_memory(context_, address, bytes, function_.owner);
 }
 
