@@ -12,9 +12,9 @@ function(corun_add_test target)
 endfunction()
 
 corun_add_test(unit_tests
-  SOURCES graph/analyser_test.cpp model/occupancy_test.cpp plan/planner_test.cpp
+  SOURCES batch/opencl_c_test.cpp graph/analyser_test.cpp model/occupancy_test.cpp plan/planner_test.cpp
     plan/tuning_test.cpp runtime/pool_test.cpp
-  USES corun_runtime)
+  USES corun_runtime corun_opencl_c)
 
 corun_add_test(conformance_tests
   SOURCES conformance/error_test.cpp conformance/fixture.cpp conformance/launch_test.cpp

@@ -42,6 +42,9 @@ cl_mem memory(const Buffer<T>& buffer) {
   return detail::memory_of(buffer.place());
 }
 
+/// An event that completes with the ticket, for a wait list. The ticket owns it.
+CORUN_API cl_event event(const Ticket& ticket);
+
 /// The context of a device, for making native objects that work with it. The device owns it.
 CORUN_API cl_context context(const Device& device);
 

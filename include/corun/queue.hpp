@@ -35,6 +35,9 @@ struct QueueOptions {
   /// How many operations are held before they are submitted unasked. Work runs together only
   /// within a window; a Plan has no such limit.
   std::size_t window = 4096;
+  /// Lets OpenCL kernels be batched although the compiler may then round differently, as it may
+  /// under -cl-fast-relaxed-math. Results can then depend on the strategy.
+  bool batch_relaxed_math = false;
 };
 
 /// Counts since the queue was made. Held work is not counted until it is submitted.

@@ -7,3 +7,7 @@ corun_add_part(corun_fatbin SOURCES
   fatbin/archive.cpp fatbin/census.cpp fatbin/container.cpp fatbin/elf.cpp fatbin/mapped_file.cpp
   fatbin/options.cpp fatbin/unit.cpp
   USES corun_ptx corun_zstd corun_lz4)
+
+corun_add_part(corun_opencl_c SOURCES
+  opencl_c/includes.cpp opencl_c/lexer.cpp opencl_c/outline.cpp opencl_c/prologue.cpp
+  opencl_c/rewrite.cpp)

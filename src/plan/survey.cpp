@@ -59,16 +59,26 @@ void Survey::take(const Input& input, const graph::Graph& graph) {
   groups_.clear();
   for (std::uint32_t first = 0, end = 0; first < order_.size(); first = end) {
     const std::uint32_t head = order_[first];
+    const Task& task = input.tasks[head];
+    const std::size_t most_claims =
+        task.kind == Task::Kind::launch ? input.families[task.family].most_claims : 0;
+    if (most_claims > 0) claimed_.reset(most_claims + 1);
     std::uint64_t size = 0;
     for (; end < order_.size(); ++end) {
-      const std::uint32_t task = order_[end];
-      if (sorts_[task] != sorts_[head] || graph.level(task) != graph.level(head)) break;
-      size += input.tasks[task].size;
+      const std::uint32_t next = order_[end];
+      if (sorts_[next] != sorts_[head] || graph.level(next) != graph.level(head)) break;
+      if (most_claims > 0 && !fits(input, next, most_claims) && end > first) break;
+      size += input.tasks[next].size;
     }
-    const Task& task = input.tasks[head];
     groups_.push_back({task.kind, is_large(task, input.families), task.family, graph.level(head),
                        first, end - first, size});
   }
+}
+
+bool Survey::fits(const Input& input, std::uint32_t task, std::size_t most_claims) {
+  return std::ranges::all_of(input.claims.of(task), [&](const graph::Access& claim) {
+    return claimed_.size() <= most_claims && claimed_.number(claim.begin) < most_claims;
+  });
 }
 
 bool Survey::needs_host() const {

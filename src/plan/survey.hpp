@@ -7,10 +7,12 @@
 #include "graph/graph.hpp"
 #include "plan/schedule.hpp"
 #include "plan/task.hpp"
+#include "support/numbering.hpp"
 
 namespace corun::plan {
 
-/// Independent tasks of one sort: launches of one family and size class, or tasks of one kind.
+/// Independent tasks of one sort: launches of one family and size class that fit one batch, or
+/// tasks of one kind.
 struct Group {
   Task::Kind kind;
   bool large;  ///< Each launch fills the device many times over, so its launch cost is hidden.
@@ -29,6 +31,10 @@ class Survey {
   [[nodiscard]] std::span<const Group> groups() const { return groups_; }
   [[nodiscard]] std::span<const std::uint32_t> order() const { return order_; }
 
+  [[nodiscard]] bool has_independent_tasks() const {
+    return !groups_.empty() && order_.size() > groups_.back().level + 1;
+  }
+
   /// Whether the host has to act while the work runs, which a native graph does not allow.
   [[nodiscard]] bool needs_host() const;
 
@@ -39,6 +45,9 @@ class Survey {
   template <class KeyOf>
   void sort_by(std::size_t key_count, KeyOf key_of);
 
+  [[nodiscard]] bool fits(const Input& input, std::uint32_t task, std::size_t most_claims);
+
+  Numbering claimed_;
   std::vector<Group> groups_;
   std::vector<std::uint32_t> order_;
   std::vector<std::uint32_t> sorts_;

@@ -35,8 +35,9 @@ struct Family {
   std::uint64_t resident_blocks = 1;  ///< How many blocks fill the device.
   bool fits_graph = true;
   Batching batching = Batching::not_compiled;
-  bool runs = false;        ///< In a batch, one real block can walk a run of blocks.
-  std::string_view reason;  ///< Why batching is refused or, when it is ready, why runs are.
+  bool runs = false;            ///< In a batch, one real block can walk a run of blocks.
+  std::size_t most_claims = 0;  ///< Distinct allocations that one batch can take; 0 for any number.
+  std::string_view reason;      ///< Why batching is refused or, when it is ready, why runs are.
 };
 
 struct Input {

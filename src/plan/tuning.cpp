@@ -96,8 +96,8 @@ std::vector<Tuning::Standing> Tuning::standings() const {
 }
 
 std::shared_ptr<Tuning> Tunings::find(const Situation& situation) {
-  const std::uint64_t key =
-      mix(situation.survey.signature(situation.families), situation.replayed ? 1 : 0);
+  const std::uint64_t key = mix(situation.survey.signature(situation.families),
+                                2 * situation.device.lanes + (situation.replayed ? 1 : 0));
   const std::scoped_lock lock{mutex_};
   if (const auto found = recent_.find(key); found != recent_.end()) return found->second;
 

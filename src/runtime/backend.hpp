@@ -78,11 +78,13 @@ class Backend : public Interface {
     bool has_pointers;  ///< Kernels can take raw pointers.
     /// Two lanes may change different ranges of one allocation at the same time.
     bool shares_allocations;
-    model::Concurrency concurrency;
   };
 
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
   [[nodiscard]] virtual const Traits& traits() const = 0;
+
+  /// The best that is known now. Once it `matters`, a back end may measure it in the background.
+  virtual model::Concurrency concurrency(bool matters) = 0;
 
   virtual std::shared_ptr<Allocation> allocate(std::size_t bytes) = 0;
   virtual Endpoint locate(const Span& span) = 0;

@@ -58,8 +58,9 @@ std::uint32_t Collector::family_of(const std::shared_ptr<KernelState>& kernel,
   const auto [entry, is_new] =
       families_.try_emplace(key, static_cast<std::uint32_t>(work_->families.size()));
   if (is_new) {
-    plan::Family family{kernel->name(), FamilyHash{}(key), block.count()};
-    kernel->describe(block, family);
+    plan::Family family{kernel->name(), mix(FamilyHash{}(key), relaxed_math_ ? 1 : 0),
+                        block.count()};
+    kernel->describe(block, relaxed_math_, family);
     work_->families.push_back(family);
     work_->launchers.push_back({kernel, block});
   }

@@ -15,7 +15,8 @@ namespace corun::detail {
 /// Checks the user's operations and adds them to a Work. One that is rejected leaves no trace.
 class Collector {
  public:
-  explicit Collector(Backend& backend) : backend_{backend}, traits_{backend.traits()} {}
+  Collector(Backend& backend, bool relaxed_math)
+      : backend_{backend}, traits_{backend.traits()}, relaxed_math_{relaxed_math} {}
 
   [[nodiscard]] Work& work() const { return *work_; }
 
@@ -54,6 +55,7 @@ class Collector {
 
   Backend& backend_;
   Backend::Traits traits_;
+  bool relaxed_math_;
   std::shared_ptr<Work> work_;
 
   // These spare most launches a hash table and an atomic count.

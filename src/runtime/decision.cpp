@@ -5,48 +5,55 @@ namespace {
 
 using Batch = plan::Choice::Batch;
 
-/// Returns whether any batched form that the work could use is not ready yet.
-bool start_compilers(Work& work, const plan::Survey& survey, Batch batch) {
-  bool compiling = false;
+struct Compilers {
+  bool busy = false;      ///< A batched form that the work could use is not ready yet.
+  bool finished = false;  ///< One has become ready since its family was described.
+};
+
+Compilers start_compilers(Work& work, const plan::Survey& survey, Batch batch, bool relaxed_math) {
+  using Batching = plan::Family::Batching;
+  Compilers state;
   for (const bool wait : {false, true}) {  // All start before the first is waited for.
-    compiling = false;
+    state.busy = false;
     for (const plan::Group& group : survey.groups()) {
       if (!plan::wants_batch(group, batch)) continue;
       plan::Family& family = work.families[group.family];
-      if (family.batching != plan::Family::Batching::not_compiled) continue;
+      if (family.batching != Batching::not_compiled) continue;
       const Work::Launcher& launcher = work.launchers[group.family];
       launcher.kernel->compile_batched(wait);
-      launcher.kernel->describe(launcher.block, family);
-      compiling = compiling || family.batching == plan::Family::Batching::not_compiled;
+      launcher.kernel->describe(launcher.block, relaxed_math, family);
+      (family.batching == Batching::not_compiled ? state.busy : state.finished) = true;
     }
-    if (!compiling || batch != Batch::every) break;
+    if (!state.busy || batch != Batch::every) break;
   }
-  return compiling;
+  return state;
 }
 
 }  // namespace
 
-Decision decide(DeviceState& device, Strategy strategy, Work& work, const plan::Survey& survey,
-                bool replayed) {
-  const plan::Situation situation{survey, work.families, device.backend().traits().concurrency,
-                                  replayed};
-  switch (strategy) {
-    case Strategy::serial:
-      return {{.as_given = true}};
-    case Strategy::streams:
-      return {plan::spread(situation, Batch::none, false)};
-    case Strategy::graph:
-      return {plan::spread(situation, Batch::none, true)};
-    case Strategy::batch:
-      start_compilers(work, survey, Batch::every);
-      return {plan::spread(situation, Batch::every, false)};
-    case Strategy::automatic:
-      break;
+Decision decide(DeviceState& device, const QueueOptions& options, plan::Planner& planner,
+                Work& work, plan::Survey& survey, bool replayed) {
+  planner.survey(work.input(), survey);
+  if (options.strategy == Strategy::serial) return {{.as_given = true}};
+  if (work.tasks.size() <= 1 && options.strategy == Strategy::automatic && !replayed) return {};
+
+  Compilers compilers;
+  if (options.strategy == Strategy::automatic || options.strategy == Strategy::batch) {
+    const Batch batch = options.strategy == Strategy::batch ? Batch::every : Batch::all;
+    compilers = start_compilers(work, survey, batch, options.batch_relaxed_math);
+    // Only now is it known how much fits one batch.
+    if (compilers.finished) planner.survey(work.input(), survey);
   }
-  if (start_compilers(work, survey, Batch::all)) {
+
+  const model::Concurrency concurrency =
+      device.backend().concurrency(survey.has_independent_tasks());
+  const plan::Situation situation{survey, work.families, concurrency, replayed};
+  if (options.strategy != Strategy::automatic) {
+    const Batch batch = options.strategy == Strategy::batch ? Batch::every : Batch::none;
+    return {plan::spread(situation, batch, options.strategy == Strategy::graph)};
+  }
+  if (compilers.busy)
     return {.fixed = plan::spread(situation, Batch::small, false), .provisional = true};
-  }
-  if (work.tasks.size() <= 1 && !replayed) return {};
   return {.tuning = device.tunings().find(situation)};
 }
 

@@ -5,6 +5,7 @@
 #include <corun/queue.hpp>
 
 #include "plan/candidates.hpp"
+#include "plan/planner.hpp"
 #include "plan/tuning.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/work.hpp"
@@ -23,8 +24,8 @@ struct Decision {
   }
 };
 
-/// Starts the compilers that the work could gain from, and brings its families up to date.
-Decision decide(DeviceState& device, Strategy strategy, Work& work, const plan::Survey& survey,
-                bool replayed);
+/// Surveys the work, starts the compilers that it could gain from, and updates its families.
+Decision decide(DeviceState& device, const QueueOptions& options, plan::Planner& planner,
+                Work& work, plan::Survey& survey, bool replayed);
 
 }  // namespace corun::detail

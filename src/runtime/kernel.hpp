@@ -56,7 +56,7 @@ class KernelState {
                          Arena& arena) = 0;
 
   /// Fills in all but `kernel`, `identity` and `threads`. Its strings live as long as the kernel.
-  virtual void describe(const BlockShape& block, plan::Family& family) const = 0;
+  virtual void describe(const BlockShape& block, bool relaxed_math, plan::Family& family) const = 0;
 
   /// Starts compiling the batched form in the background, once, and perhaps waits for it.
   virtual void compile_batched(bool wait) = 0;

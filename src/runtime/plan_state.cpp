@@ -11,7 +11,7 @@ namespace corun {
 namespace detail {
 
 PlanState::PlanState(const std::shared_ptr<QueueState>& queue, std::shared_ptr<Work> work)
-    : queue_{queue}, device_{queue->device()}, strategy_{queue->options().strategy} {
+    : queue_{queue}, device_{queue->device()}, options_{queue->options()} {
   replace_work(std::move(work));
 }
 
@@ -25,15 +25,14 @@ void PlanState::replace_work(std::shared_ptr<Work> work) {
   // Only the last executable is worth keeping for its parts.
   if (prepared_.size() > 1) prepared_.erase(prepared_.begin(), prepared_.end() - 1);
   work_ = std::move(work);
-  planner_.survey(work_->input(), survey_);
-  decision_ = decide(*device_, strategy_, *work_, survey_, true);
+  decision_ = decide(*device_, options_, planner_, *work_, survey_, true);
 }
 
 const Decision& PlanState::decision() {
   if (decision_.provisional) {
     // What was built meanwhile lacks the batches that are ready now.
     prepared_.clear();
-    decision_ = decide(*device_, strategy_, *work_, survey_, true);
+    decision_ = decide(*device_, options_, planner_, *work_, survey_, true);
   }
   return decision_;
 }
@@ -62,9 +61,9 @@ std::string PlanState::report() {
   const Decision& now = decision();
   plan::Schedule schedule;
   planner_.schedule(work_->input(), survey_, now.leader().choice, schedule);
-  const Backend::Traits& traits = device_->backend().traits();
-  return plan::report({survey_, work_->families, traits.concurrency, true}, schedule,
-                      now.tuning.get(), strategy_ != Strategy::automatic, traits.lane);
+  const model::Concurrency concurrency = device_->backend().concurrency(false);
+  return plan::report({survey_, work_->families, concurrency, true}, schedule, now.tuning.get(),
+                      options_.strategy != Strategy::automatic, device_->backend().traits().lane);
 }
 
 }  // namespace detail

@@ -40,7 +40,7 @@ class PlanState {
  private:
   std::weak_ptr<QueueState> queue_;
   std::shared_ptr<DeviceState> device_;
-  Strategy strategy_;
+  QueueOptions options_;
   plan::Planner planner_;
   std::shared_ptr<Work> work_;
   plan::Survey survey_;

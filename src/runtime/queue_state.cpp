@@ -25,7 +25,7 @@ QueueState::QueueState(std::shared_ptr<DeviceState> device, const QueueOptions& 
       options_{options},
       executor_{device_->guarded([&] { return device_->backend().make_executor(); })},
       timeline_{std::make_shared<Timeline>(device_)},
-      collector_{device_->backend()},
+      collector_{device_->backend(), options.batch_relaxed_math},
       limit_{options.window} {
   if (options.window == 0 || options.window > largest_window) {
     reject("a queue's window holds 1 to ", largest_window, " operations, not ", options.window);
@@ -141,8 +141,7 @@ void QueueState::submit_window(Mark mark) {
   submit({collector_.exchange(timeline_->take_work()), true}, mark, [&](Submission& submission) {
     Work& work = *submission.work;
     if (work.tasks.empty()) return;
-    planner_.survey(work.input(), survey_);
-    const Decision decision = decide(*device_, options_.strategy, work, survey_, false);
+    const Decision decision = decide(*device_, options_, planner_, work, survey_, false);
     const plan::Tuning::Pick pick = decision.next();
     start_trial(submission, decision.tuning, pick);
     planner_.schedule(work.input(), survey_, pick.choice, schedule_);

@@ -1,4 +1,4 @@
-#include "batch/ptx/job_table.hpp"
+#include "batch/job_table.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-namespace corun::ptx {
+namespace corun::batch {
 namespace {
 
 using Grid = std::array<std::uint32_t, 3>;
@@ -167,4 +167,4 @@ TEST(JobTable, UsesRunsOnlyWhenTheDeviceStaysFull) {
 }
 
 }  // namespace
-}  // namespace corun::ptx
+}  // namespace corun::batch

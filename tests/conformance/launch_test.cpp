@@ -152,7 +152,6 @@ TEST_P(Conformance, ALaunchThatDeclaresNothingIsABarrier) {
 }
 
 TEST_P(Conformance, IndependentLaunchesBecomeOne) {
-  if (!is_cuda()) GTEST_SKIP() << "OpenCL kernels are not batched";
   const Kernel advance = kernel("advance");
   device().prepare(advance);
   const auto x = upload(Words(128000, 1));

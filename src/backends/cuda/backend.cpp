@@ -11,7 +11,7 @@ namespace corun::cuda {
 namespace {
 
 // The device runs up to 128 kernels at once. The two times are below any that we have measured.
-constexpr model::Concurrency concurrency{
+constexpr model::Concurrency any_cuda_device{
     .lanes = 32, .max_lanes = 128, .graphs = true, .launch_us = 2, .node_us = 0.12};
 
 class Backend final : public detail::Backend {
@@ -22,12 +22,13 @@ class Backend final : public detail::Backend {
                 .lane = "stream",
                 .domain = context_->handle(),
                 .has_pointers = true,
-                .shares_allocations = true,
-                .concurrency = concurrency},
+                .shares_allocations = true},
         finder_{context_} {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return context_->info(); }
   [[nodiscard]] const Traits& traits() const override { return traits_; }
+
+  model::Concurrency concurrency(bool /*matters*/) override { return any_cuda_device; }
 
   std::shared_ptr<detail::Allocation> allocate(std::size_t bytes) override {
     return cuda::allocate(context_, bytes);

@@ -6,7 +6,7 @@ namespace corun::cuda {
 
 std::optional<Batch> Batch::make(Context& context, const detail::Work& work,
                                  std::span<const std::uint32_t> tasks, bool runs,
-                                 std::vector<ptx::Job>& jobs) {
+                                 std::vector<batch::Job>& jobs) {
   const plan::Task& first = work.tasks[tasks.front()];
   const Kernel& kernel = kernel_of(work, first);
   const Batched& batched = kernel.batched();
@@ -24,8 +24,8 @@ std::optional<Batch> Batch::make(Context& context, const detail::Work& work,
     shared_bytes = std::max(shared_bytes, record.shared_bytes);
   }
   const std::uint32_t run_length =
-      batched.runs && runs ? ptx::choose_run_length(blocks, resident_blocks) : 1;
-  const ptx::TableLayout layout = ptx::lay_out(jobs, kernel.argument_bytes(), run_length);
+      batched.runs && runs ? batch::choose_run_length(blocks, resident_blocks) : 1;
+  const batch::TableLayout layout = batch::lay_out(jobs, kernel.argument_bytes(), run_length);
 
   Batch batch;
   batch.bytes_ = layout.bytes;
@@ -34,9 +34,9 @@ std::optional<Batch> Batch::make(Context& context, const detail::Work& work,
   batch.on_device_ = context.device_memory(layout.bytes);
   if (!batch.on_host_ || !batch.on_device_) return std::nullopt;
 
-  ptx::write_table(layout, jobs, static_cast<std::byte*>(batch.on_host_.get()));
+  batch::write_table(layout, jobs, static_cast<std::byte*>(batch.on_host_.get()));
   batched.function.allow_shared_bytes(context, shared_bytes);
-  batch.arguments_ = ptx::launch_arguments(layout, device_pointer(batch.on_device_.get()));
+  batch.arguments_ = batch::launch_arguments(layout, device_pointer(batch.on_device_.get()));
   batch.launch_ = {.name = kernel.name(),
                    .function = batched.function.handle,
                    .grid = {layout.real_blocks, 1, 1},

@@ -6,7 +6,7 @@
 
 #include "backends/cuda/command.hpp"
 #include "backends/cuda/kernel.hpp"
-#include "batch/ptx/job_table.hpp"
+#include "batch/job_table.hpp"
 #include "runtime/work.hpp"
 
 namespace corun::cuda {
@@ -17,7 +17,7 @@ class Batch {
   /// Nothing if there is no memory for the table. `jobs` is scratch space.
   static std::optional<Batch> make(Context& context, const detail::Work& work,
                                    std::span<const std::uint32_t> tasks, bool runs,
-                                   std::vector<ptx::Job>& jobs);
+                                   std::vector<batch::Job>& jobs);
 
   /// The copy that must precede the launch.
   [[nodiscard]] Transfer upload() const;
@@ -29,7 +29,7 @@ class Batch {
   detail::Pool::Block on_host_;
   detail::Pool::Block on_device_;
   std::size_t bytes_ = 0;
-  ptx::LaunchArguments arguments_{};
+  batch::LaunchArguments arguments_{};
   Launch launch_{};
 };
 

@@ -5,7 +5,7 @@
 
 #include "backends/cuda/staging.hpp"
 #include "backends/cuda/streams.hpp"
-#include "batch/ptx/job_table.hpp"
+#include "batch/job_table.hpp"
 #include "runtime/backend.hpp"
 
 namespace corun::cuda {
@@ -34,7 +34,7 @@ class Executor final : public detail::Executor {
   std::shared_ptr<Context> context_;
   Streams streams_;
   Staging staging_;
-  std::vector<ptx::Job> jobs_;
+  std::vector<batch::Job> jobs_;
 };
 
 }  // namespace corun::cuda

@@ -176,7 +176,8 @@ void Kernel::pack(std::span<const Argument> arguments, std::byte* to) const {
   }
 }
 
-void Kernel::describe(const detail::BlockShape& block, plan::Family& family) const {
+void Kernel::describe(const detail::BlockShape& block, bool /*relaxed_math*/,
+                      plan::Family& family) const {
   using Batching = plan::Family::Batching;
   const auto resident_blocks = [&](const Function& function) {
     return model::resident_blocks(

@@ -26,7 +26,8 @@ class Kernel final : public detail::KernelState {
 
   Encoded encode(const detail::Geometry& geometry, std::span<const detail::Argument> arguments,
                  Arena& arena) override;
-  void describe(const detail::BlockShape& block, plan::Family& family) const override;
+  void describe(const detail::BlockShape& block, bool relaxed_math,
+                plan::Family& family) const override;
   void compile_batched(bool wait) override;
   std::shared_ptr<detail::Allocation> symbol(std::string_view variable) override;
 

@@ -7,14 +7,21 @@
 
 #include "backends/opencl/executor.hpp"
 #include "backends/opencl/function.hpp"
+#include "backends/opencl/overlap.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/internal.hpp"
+#include "runtime/timeline.hpp"
 
 namespace corun {
 namespace opencl {
 namespace {
 
 using detail::Internal;
+
+struct Measured {
+  std::string refusal;
+  unsigned queues = 1;
+};
 
 class Backend final : public detail::Backend {
  public:
@@ -24,11 +31,22 @@ class Backend final : public detail::Backend {
                 .lane = "queue",
                 .domain = context_.get(),
                 .has_pointers = false,
-                .shares_allocations = false,
-                .concurrency = {.lanes = std::clamp(context_->info().compute_units, 2U, 32U),
-                                .max_lanes = 32,
-                                .launch_us = 2}},
-        memories_{context_} {}
+                .shares_allocations = false},
+        memories_{context_},
+        queues_{context_->compiler_seats(), [this] {
+                  return Measured{{}, measure_useful_queues(*context_)};
+                }} {}
+
+  // Until the measurement is in, or if it fails, one queue for each compute unit is the guess.
+  model::Concurrency concurrency(bool matters) override {
+    constexpr unsigned most = 32;
+    if (matters) queues_.start(false);
+    const Measured* const measured = queues_.get();
+    const unsigned lanes = measured != nullptr && measured->refusal.empty()
+                               ? measured->queues
+                               : std::min(info().compute_units, most);
+    return {.lanes = std::max(lanes, 1U), .max_lanes = most, .launch_us = 2};
+  }
 
   [[nodiscard]] const DeviceInfo& info() const override { return context_->info(); }
   [[nodiscard]] const Traits& traits() const override { return traits_; }
@@ -46,10 +64,9 @@ class Backend final : public detail::Backend {
 
   std::shared_ptr<detail::KernelState> compile(std::string_view code, std::string_view name,
                                                std::string_view options) override {
-    Source source{std::string{code}, std::string{options}};
-    auto handle = build_kernel(*context_, source, std::string{name});
-    return std::make_shared<Function>(context_, std::move(handle), std::string{name},
-                                      std::move(source));
+    const std::string wanted{name};
+    return function_of(
+        build_described(*context_, std::string{code}, std::string{options}, wanted).get(), wanted);
   }
 
   std::shared_ptr<detail::KernelState> find(const detail::NativeKernel& /*kernel*/) override {
@@ -59,14 +76,11 @@ class Backend final : public detail::Backend {
   std::shared_ptr<detail::KernelState> borrow(cl_kernel kernel) {
     if (kernel == nullptr) reject("cannot borrow a null cl_kernel");
     const auto get = context_->api().clGetKernelInfo;
-    std::string name = query_text(get, kernel, CL_KERNEL_FUNCTION_NAME);
+    const std::string name = query_text(get, kernel, CL_KERNEL_FUNCTION_NAME);
     if (query<cl_context>(get, kernel, CL_KERNEL_CONTEXT) != context_->handle()) {
       reject("the kernel ", name, " belongs to another context than the device's");
     }
-    auto* const program = query<cl_program>(get, kernel, CL_KERNEL_PROGRAM);
-    auto own = create_kernel(*context_, program, name);
-    return std::make_shared<Function>(context_, std::move(own), std::move(name),
-                                      source_of(*context_, program));
+    return function_of(query<cl_program>(get, kernel, CL_KERNEL_PROGRAM), name);
   }
 
   std::unique_ptr<detail::Executor> make_executor() override {
@@ -74,9 +88,16 @@ class Backend final : public detail::Backend {
   }
 
  private:
+  std::shared_ptr<Function> function_of(cl_program program, const std::string& name) {
+    auto handle = create_kernel(*context_, program, name);
+    return std::make_shared<Function>(context_, std::move(handle), name,
+                                      source_of(*context_, program));
+  }
+
   std::shared_ptr<Context> context_;
   Traits traits_;
   Memories memories_;
+  detail::Background<Measured> queues_;
 };
 
 Backend& backend_of(const Device& device) {
@@ -156,6 +177,12 @@ Kernel borrow(const Device& device, cl_kernel kernel) {
   return Internal::wrap<Kernel>(backend_of(device).borrow(kernel));
 }
 
+cl_event event(const Ticket& ticket) {
+  cl_event found = event_of(*Internal::state(ticket)->marker);
+  if (found == nullptr) reject("the ticket is not of an OpenCL device");
+  return found;
+}
+
 cl_context context(const Device& device) { return backend_of(device).context().handle(); }
 
 }  // namespace opencl
@@ -174,3 +201,4 @@ cl_mem detail::memory_of(const Place& place) {
 }
 
 }  // namespace corun
+__attribute__((weak)) unsigned corun::opencl::measure_useful_queues(Context&) { return 2; }  // TEMP

@@ -15,7 +15,11 @@ Limits limits_of(const Api& api, cl_device_id device) {
   return {.group_sides = {sides[0], sides[1], sides[2]},
           .local_bytes = query<cl_ulong>(get, device, CL_DEVICE_LOCAL_MEM_SIZE),
           .sub_buffer_alignment =
-              std::max(query<cl_uint>(get, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1U)};
+              std::max(query<cl_uint>(get, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1U),
+          .parameter_bytes = query<std::size_t>(get, device, CL_DEVICE_MAX_PARAMETER_SIZE),
+          .compiles_to_ptx =
+              query_text(get, device, CL_DEVICE_EXTENSIONS).find("cl_nv_compiler_options") !=
+              std::string::npos};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <corun/device.hpp>
 
 #include "backends/opencl/api.hpp"
+#include "runtime/background.hpp"
 #include "runtime/pool.hpp"
 #include "support/stock.hpp"
 
@@ -20,6 +21,8 @@ struct Limits {
   std::array<std::size_t, 3> group_sides;
   std::size_t local_bytes;
   std::size_t sub_buffer_alignment;
+  std::size_t parameter_bytes;
+  bool compiles_to_ptx;
 };
 
 DeviceInfo describe_device(const Api& api, cl_device_id device, std::string id);
@@ -35,6 +38,8 @@ class Context {
   [[nodiscard]] cl_device_id device() const { return device_; }
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
   [[nodiscard]] const Limits& limits() const { return limits_; }
+
+  detail::CompilerSeats& compiler_seats() { return compiler_seats_; }
 
   /// A `cl_mem`; null when memory is full.
   detail::Pool::Block buffer(std::size_t bytes) { return buffers_.take(bytes); }
@@ -54,6 +59,7 @@ class Context {
   cl_device_id device_;
   DeviceInfo info_;
   Limits limits_;
+  detail::CompilerSeats compiler_seats_{detail::compiler_seats};
   detail::Pool buffers_;
   Stock<cl_command_queue> queues_;
   Stock<cl_command_queue> timed_queues_;

@@ -7,10 +7,25 @@ namespace corun::opencl {
 
 std::uint64_t Executable::run() {
   launches_ = 0;
+  next_batch_ = 0;
   detail::walk(schedule_, queues_, [&](const plan::Step& step) {
+    if (step.batch) return enqueue_batch(step);
     for (const auto task : schedule_.tasks_of(step)) enqueue(step.lane, work_.tasks[task]);
   });
   return launches_;
+}
+
+void Executable::enqueue_batch(const plan::Step& step) {
+  if (next_batch_ == batches_.size()) {
+    std::vector<Batch> launches;
+    for (auto left = schedule_.tasks_of(step); !left.empty();)
+      launches.emplace_back(*context_, work_, left);
+    batches_.push_back(std::move(launches));
+  }
+  for (const Batch& batch : batches_[next_batch_++]) {
+    batch.enqueue(queues_[step.lane]);
+    ++launches_;
+  }
 }
 
 void Executable::enqueue(std::uint32_t lane, const plan::Task& task) {

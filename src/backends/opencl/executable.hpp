@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
+#include "backends/opencl/batch.hpp"
 #include "backends/opencl/queues.hpp"
 #include "runtime/backend.hpp"
 
@@ -20,6 +22,7 @@ class Executable final : public detail::Executable {
 
  private:
   void enqueue(std::uint32_t lane, const plan::Task& task);
+  void enqueue_batch(const plan::Step& step);
   void copy(cl_command_queue queue, const detail::Copy& copy) const;
   void fill(cl_command_queue queue, const detail::Fill& fill) const;
 
@@ -27,6 +30,9 @@ class Executable final : public detail::Executable {
   Queues& queues_;
   const detail::Work& work_;
   const plan::Schedule& schedule_;
+  /// For each step that is a batch, its launches; they are built by the first run.
+  std::vector<std::vector<Batch>> batches_;
+  std::size_t next_batch_ = 0;
   std::uint64_t launches_ = 0;
 };
 

@@ -107,6 +107,11 @@ class Executor final : public detail::Executor {
 
 }  // namespace
 
+cl_event event_of(const detail::Marker& marker) {
+  const auto* own = dynamic_cast<const Marker*>(&marker);
+  return own != nullptr ? own->event() : nullptr;
+}
+
 std::unique_ptr<detail::Executor> make_executor(std::shared_ptr<Context> context) {
   return std::make_unique<Executor>(std::move(context));
 }

@@ -9,4 +9,7 @@ namespace corun::opencl {
 
 std::unique_ptr<detail::Executor> make_executor(std::shared_ptr<Context> context);
 
+/// Null for another back end's marker.
+cl_event event_of(const detail::Marker& marker);
+
 }  // namespace corun::opencl

@@ -18,7 +18,10 @@ using Given = detail::Argument;
 // they make "large" mean work that dwarfs the cost of its launch.
 constexpr std::uint64_t items_per_unit = 2048;
 constexpr std::uint64_t groups_per_unit = 32;
-constexpr std::uint64_t nominal_group = 256;
+
+// The bits of BlockShape::variant.
+constexpr std::uint32_t flat = 1;  // The group is left open, and the launch has one dimension.
+constexpr std::uint32_t too_tall = 2;
 
 template <class T>
 T group_info(const Context& context, cl_kernel kernel, cl_kernel_work_group_info which) {
@@ -40,20 +43,40 @@ bool store_buffer(const detail::Use& use, Argument& stored) {
   return use.first < 0;
 }
 
+opencl_c::Inspection inspect_source(const Source& source, const std::string& name) {
+  if (!source.outline)
+    return {"its program was loaded as a binary, so there is no source to rewrite"};
+  if (source.has_variables) return {"its program has variables that outlive a launch"};
+  return opencl_c::inspect(*source.outline, name, source.kernels);
+}
+
 }  // namespace
+
+std::array<std::size_t, 3> batch_group(const detail::BlockShape& block) {
+  if (block.count() > 0) return {block.threads[0], block.threads[1], block.threads[2]};
+  if ((block.variant & flat) != 0) return {64, 1, 1};
+  return {16, 8, 1};
+}
 
 Function::Function(std::shared_ptr<Context> context, Owned<cl_kernel> handle, std::string name,
                    Source source)
     : KernelState{context.get(), std::move(name)},
       context_{std::move(context)},
       source_{std::move(source)},
+      inspection_{inspect_source(source_, this->name())},
+      relaxed_options_{relaxed_math_in(source_.options)},
       parameters_{parameters_of(context_->api(), handle.get())},
       block_limits_{context_->limits().group_sides,
                     group_info<std::size_t>(*context_, handle.get(), CL_KERNEL_WORK_GROUP_SIZE)},
       required_block_{group_info<std::array<std::size_t, 3>>(*context_, handle.get(),
                                                              CL_KERNEL_COMPILE_WORK_GROUP_SIZE)},
       own_local_bytes_{group_info<cl_ulong>(*context_, handle.get(), CL_KERNEL_LOCAL_MEM_SIZE)},
-      handle_{std::move(handle)} {}
+      handle_{std::move(handle)},
+      batched_{context_->compiler_seats(), [this] {
+                 return opencl::compile_batched(*context_, source_, handle_.get(), this->name());
+               }} {
+  if (source_.has_variables) set_hidden({{{detail::symbols_token, 1, graph::Mode::write}}});
+}
 
 Function::Encoded Function::check_shape(const detail::Geometry& geometry, Launch& launch) const {
   if (geometry.shared_bytes > 0) reject(".shared() is for CUDA; in OpenCL, pass local<T>(count)");
@@ -71,16 +94,22 @@ Function::Encoded Function::check_shape(const detail::Geometry& geometry, Launch
 
   launch.global = {extent.x, extent.y, extent.z};
   const std::size_t count = product(product(extent.x, extent.y), extent.z);
-  if (open && required.x == 0) return {{}, divide_up(count, nominal_group)};
-
-  const detail::BlockShape shape = detail::checked_block(block, block_limits_);
-  if (geometry.counts != Counts::blocks) {
-    const Dim grid = detail::whole_blocks(extent, block);
-    return {shape, grid.x * grid.y * grid.z};
+  detail::BlockShape shape;
+  Dim grid = extent;
+  if (open && required.x == 0) {
+    shape.variant = extent.y == 1 && extent.z == 1 ? flat : 0;
+    const auto [x, y, z] = batch_group(shape);
+    grid = {divide_up(extent.x, x), divide_up(extent.y, y), divide_up(extent.z, z)};
+  } else if (geometry.counts == Counts::blocks) {
+    shape = detail::checked_block(block, block_limits_);
+    product(count, shape.count());
+    launch.global = {extent.x * block.x, extent.y * block.y, extent.z * block.z};
+  } else {
+    shape = detail::checked_block(block, block_limits_);
+    grid = detail::whole_blocks(extent, block);
   }
-  product(count, shape.count());
-  launch.global = {extent.x * block.x, extent.y * block.y, extent.z * block.z};
-  return {shape, count};
+  if (std::max(grid.y, grid.z) > UINT16_MAX) shape.variant |= too_tall;
+  return {shape, grid.x * grid.y * grid.z};
 }
 
 // The answer depends only on kinds and sizes, which seldom change from launch to launch.
@@ -109,8 +138,8 @@ void Function::check_arguments(std::span<const Given> arguments) {
     const cl_int status =
         context_->api().clSetKernelArg(handle_.get(), i, argument.size, argument.value);
     if (status != CL_SUCCESS) {
-      reject("argument ", i + 1, ", of ", counted(argument.size, "byte", "bytes"),
-             ", does not fit its parameter (", status_name(status), ")");
+      reject("argument ", i + 1, " has ", counted(argument.size, "byte", "bytes"),
+             ", which does not fit its parameter (", status_name(status), ")");
     }
   }
   checked_.store(hash, std::memory_order_relaxed);
@@ -151,14 +180,14 @@ void Function::build_shifted() {
   if (shifted_) return;
   constexpr const char* need =
       "its slices overlap, or it reaches before the start of one, so it has to be wrapped";
-  if (source_.text.empty()) reject(need, ", and a binary-only program cannot be");
+  if (!source_.outline) reject(need, ", and a binary-only program cannot be");
+  if (source_.has_variables) reject(need, ", and a program with variables of its own cannot be");
   try {
-    const bool known = parameters_.front().space != Parameter::Space::unknown;
-    const auto parameters =
-        known ? parameters_
-              : parameters_of(context_->api(), build_kernel(*context_, source_, name()).get());
-    const Source wrapped{source_.text + shifted_source(name(), parameters), source_.options};
-    shifted_ = build_kernel(*context_, wrapped, shifted_name);
+    const auto parameters = describe_parameters(*context_, source_, handle_.get(), name());
+    const auto program =
+        build_program(*context_, source_.outline->text() + shifted_source(name(), parameters),
+                      source_.options, name());
+    shifted_ = create_kernel(*context_, program.get(), shifted_name);
   } catch (const Error& error) {
     reject(need, ", which failed: ", error.what());
   }
@@ -198,15 +227,44 @@ void Function::enqueue(cl_command_queue queue, const Launch& launch,
   if (views) views->write_back();
 }
 
-void Function::describe(const detail::BlockShape& block, plan::Family& family) const {
-  const std::uint64_t items = block.count() == 0 ? nominal_group : block.count();
-  family.resident_blocks = context_->info().compute_units *
-                           std::clamp<std::uint64_t>(items_per_unit / items, 1, groups_per_unit);
-  family.batching = plan::Family::Batching::refused;
-  family.reason = "corun does not batch OpenCL kernels";
+std::string_view Function::refusal(const detail::BlockShape& block, bool relaxed_math,
+                                   const Batched* compiled) const {
+  if (!inspection_.refusal.empty()) return inspection_.refusal;
+  if (!relaxed_math && !relaxed_options_.empty()) return relaxed_options_;
+  if ((block.variant & too_tall) != 0) return "it has more than 65,535 work-groups in y or z";
+  if (block.count() == 0 && inspection_.sees_groups) {
+    return "its group size is left open, and it may depend on the driver's choice; give one";
+  }
+  if (compiled == nullptr) return {};
+  if (!compiled->refusal.empty()) return compiled->refusal;
+  if (!relaxed_math && !compiled->rounding.empty()) return compiled->rounding;
+  const auto [x, y, z] = batch_group(block);
+  return x * y * z <= compiled->max_threads ? ""
+                                            : "in a batch it takes smaller work-groups than these";
 }
 
-void Function::compile_batched(bool /*wait*/) {}
+void Function::describe(const detail::BlockShape& block, bool relaxed_math,
+                        plan::Family& family) const {
+  using Batching = plan::Family::Batching;
+  const auto [x, y, z] = batch_group(block);
+  family.resident_blocks =
+      context_->info().compute_units *
+      std::clamp<std::uint64_t>(items_per_unit / (x * y * z), 1, groups_per_unit);
+  const Batched* const compiled = batched_.get();
+  family.reason = refusal(block, relaxed_math, compiled);
+  if (!family.reason.empty()) {
+    family.batching = Batching::refused;
+  } else if (compiled == nullptr) {
+    family.batching = Batching::not_compiled;
+  } else {
+    family.batching = Batching::ready;
+    family.most_claims = compiled->slots;
+  }
+}
+
+void Function::compile_batched(bool wait) {
+  if (inspection_.refusal.empty()) batched_.start(wait);
+}
 
 std::shared_ptr<detail::Allocation> Function::symbol(std::string_view /*variable*/) {
   reject("the host cannot reach an OpenCL program's variables; pass a buffer to ", name());

@@ -7,13 +7,18 @@
 #include <string>
 #include <vector>
 
+#include "backends/opencl/batched.hpp"
 #include "backends/opencl/launch.hpp"
 #include "backends/opencl/program.hpp"
 #include "backends/opencl/signature.hpp"
+#include "batch/opencl_c/rewrite.hpp"
 #include "runtime/geometry.hpp"
 #include "runtime/kernel.hpp"
 
 namespace corun::opencl {
+
+/// The work-group of a batch: the launches' own, or one of our choosing where they left it open.
+std::array<std::size_t, 3> batch_group(const detail::BlockShape& block);
 
 class Function final : public detail::KernelState {
  public:
@@ -23,9 +28,13 @@ class Function final : public detail::KernelState {
 
   Encoded encode(const detail::Geometry& geometry, std::span<const detail::Argument> arguments,
                  Arena& arena) override;
-  void describe(const detail::BlockShape& block, plan::Family& family) const override;
+  void describe(const detail::BlockShape& block, bool relaxed_math,
+                plan::Family& family) const override;
   void compile_batched(bool wait) override;
   std::shared_ptr<detail::Allocation> symbol(std::string_view variable) override;
+
+  /// Only for a family that `describe` called ready.
+  [[nodiscard]] const Batched& batched() const { return *batched_.get(); }
 
   /// Runs one launch by itself.
   void enqueue(cl_command_queue queue, const Launch& launch, const detail::BlockShape& block);
@@ -34,9 +43,13 @@ class Function final : public detail::KernelState {
   Encoded check_shape(const detail::Geometry& geometry, Launch& launch) const;
   void check_arguments(std::span<const detail::Argument> arguments);
   void build_shifted();
+  [[nodiscard]] std::string_view refusal(const detail::BlockShape& block, bool relaxed_math,
+                                         const Batched* compiled) const;
 
   std::shared_ptr<Context> context_;
   Source source_;
+  opencl_c::Inspection inspection_;
+  std::string relaxed_options_;  ///< Why its build options rule batching out, unless it is allowed.
   std::vector<Parameter> parameters_;
   detail::BlockLimits block_limits_;
   std::array<std::size_t, 3> required_block_;  ///< Zeros without reqd_work_group_size.
@@ -47,6 +60,7 @@ class Function final : public detail::KernelState {
   Owned<cl_kernel> handle_;
   /// Takes an offset with each pointer and calls the kernel. Built when a launch first needs it.
   Owned<cl_kernel> shifted_{nullptr, nullptr};
+  detail::Background<Batched> batched_;
 };
 
 }  // namespace corun::opencl

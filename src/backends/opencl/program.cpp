@@ -1,25 +1,38 @@
 #include "backends/opencl/program.hpp"
 
+#include <sstream>
+
+#include "backends/opencl/signature.hpp"
+#include "batch/opencl_c/includes.hpp"
+#include "batch/opencl_c/rewrite.hpp"
+
 namespace corun::opencl {
 
-Owned<cl_kernel> build_kernel(const Context& context, const Source& source,
-                              const std::string& name) {
+Owned<cl_program> build_program(const Context& context, const std::string& code,
+                                const std::string& options, const std::string& wanted) {
   const Api& api = context.api();
-  const char* code = source.text.c_str();
-  const auto program = create("create a program", api.clReleaseProgram,
-                              api.clCreateProgramWithSource, context.handle(), 1, &code, nullptr);
+  const char* characters = code.c_str();
+  auto program = create("create a program", api.clReleaseProgram, api.clCreateProgramWithSource,
+                        context.handle(), 1, &characters, nullptr);
   cl_device_id device = context.device();
-  const auto build = [&](const std::string& options) {
-    return api.clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
-  };
-  cl_int status = build(source.options + " -cl-kernel-arg-info");
-  // With that option, NVIDIA's compiler fails on any program that has a kernel with no parameters.
-  if (status != CL_SUCCESS) status = build(source.options);
+  const cl_int status =
+      api.clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
   if (status != CL_SUCCESS) {
-    fail(Error::Code::compile, "cannot compile ", name, " (", status_name(status), "):\n",
+    fail(Error::Code::compile, "cannot compile ", wanted, " (", status_name(status), "):\n",
          query_text(api.clGetProgramBuildInfo, program.get(), device, CL_PROGRAM_BUILD_LOG));
   }
-  return create_kernel(context, program.get(), name);
+  return program;
+}
+
+Owned<cl_program> build_described(const Context& context, const std::string& code,
+                                  const std::string& options, const std::string& wanted) {
+  try {
+    return build_program(context, code, options + " -cl-kernel-arg-info", wanted);
+  } catch (const Error& error) {
+    // With that option, NVIDIA's assembler fails on a program that has a kernel with no parameters.
+    if (std::string_view{error.what()}.find("ptxas") == std::string_view::npos) throw;
+    return build_program(context, code, options, wanted);
+  }
 }
 
 Owned<cl_kernel> create_kernel(const Context& context, cl_program program,
@@ -38,9 +51,42 @@ Owned<cl_kernel> create_kernel(const Context& context, cl_program program,
 
 Source source_of(const Context& context, cl_program program) {
   const Api& api = context.api();
-  return {
-      query_text(api.clGetProgramInfo, program, CL_PROGRAM_SOURCE),
-      query_text(api.clGetProgramBuildInfo, program, context.device(), CL_PROGRAM_BUILD_OPTIONS)};
+  Source source{.options = query_text(api.clGetProgramBuildInfo, program, context.device(),
+                                      CL_PROGRAM_BUILD_OPTIONS)};
+  constexpr std::string_view described = "-cl-kernel-arg-info";
+  if (const auto at = source.options.find(described); at != std::string::npos) {
+    source.options.erase(at, described.size());
+  }
+  std::istringstream names{query_text(api.clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES)};
+  for (std::string name; std::getline(names, name, ';');) source.kernels.push_back(name);
+
+  const std::string code = query_text(api.clGetProgramInfo, program, CL_PROGRAM_SOURCE);
+  if (!code.empty()) {
+    source.outline = std::make_shared<opencl_c::Outline>(
+        opencl_c::inline_includes(code, source.options), source.options);
+  }
+
+  // From OpenCL 2.0. Some drivers count constants too, so it speaks only where no source can.
+  constexpr cl_program_build_info variable_bytes = 0x1185;
+  std::size_t bytes = 0;
+  api.clGetProgramBuildInfo(program, context.device(), variable_bytes, sizeof bytes, &bytes,
+                            nullptr);
+  const bool may_hide = !source.outline ||
+                        source.options.find("-cl-std=CL2") != std::string::npos ||
+                        source.options.find("-cl-std=CL3") != std::string::npos;
+  source.has_variables =
+      (may_hide && bytes > 0) || (source.outline && source.outline->has_variables());
+  return source;
+}
+
+std::vector<opencl_c::Parameter> describe_parameters(const Context& context, const Source& source,
+                                                     cl_kernel kernel, const std::string& name) {
+  auto parameters = parameters_of(context.api(), kernel);
+  if (parameters.empty() || parameters.front().space != opencl_c::Parameter::Space::unknown)
+    return parameters;
+  const auto program = build_described(
+      context, without_empty_kernels(*source.outline, source.kernels), source.options, name);
+  return parameters_of(context.api(), create_kernel(context, program.get(), name).get());
 }
 
 }  // namespace corun::opencl

@@ -1,24 +1,38 @@
 #pragma once
 
+#include <memory>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "backends/opencl/context.hpp"
+#include "batch/opencl_c/outline.hpp"
+#include "batch/opencl_c/record.hpp"
 
 namespace corun::opencl {
 
-/// What a kernel was built from. `text` is empty for a program that was loaded as a binary.
+/// What a program was built from.
 struct Source {
-  std::string text;
+  /// With its includes as they are now. Null for a program that was loaded as a binary.
+  std::shared_ptr<const opencl_c::Outline> outline;
   std::string options;
+  std::vector<std::string> kernels;
+  bool has_variables = false;  ///< Of program scope, which keep their values between launches.
 };
 
-/// Builds a program and makes the named kernel. Errors carry the compiler's log.
-Owned<cl_kernel> build_kernel(const Context& context, const Source& source,
-                              const std::string& name);
+/// Errors carry the compiler's log, and name the kernel that is wanted.
+Owned<cl_program> build_program(const Context& context, const std::string& code,
+                                const std::string& options, const std::string& wanted);
+
+/// Likewise, but asks the driver to keep a description of the kernels' parameters, if it can.
+Owned<cl_program> build_described(const Context& context, const std::string& code,
+                                  const std::string& options, const std::string& wanted);
 
 Owned<cl_kernel> create_kernel(const Context& context, cl_program program, const std::string& name);
 
 Source source_of(const Context& context, cl_program program);
+
+/// Builds the source again if the kernel's own program was built without descriptions.
+std::vector<opencl_c::Parameter> describe_parameters(const Context& context, const Source& source,
+                                                     cl_kernel kernel, const std::string& name);
 
 }  // namespace corun::opencl

@@ -1,33 +1,15 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <string>
 #include <vector>
 
 #include <corun/detail/arguments.hpp>
 
 #include "backends/opencl/api.hpp"
+#include "batch/opencl_c/record.hpp"
 
 namespace corun::opencl {
 
-/// A kernel's parameter, as the driver describes it.
-struct Parameter {
-  enum class Space : std::uint8_t {
-    unknown,  ///< The program was built without -cl-kernel-arg-info.
-    value,
-    global,
-    constant,
-    local,
-    handle,  ///< An image, a sampler, a pipe or a queue.
-  };
-
-  Space space = Space::unknown;
-  std::string type;  ///< "float*"
-  std::string name;
-  bool is_const = false;
-  bool is_volatile = false;
-};
+using opencl_c::Parameter;
 
 std::vector<Parameter> parameters_of(const Api& api, cl_kernel kernel);
 

@@ -125,4 +125,17 @@ bool is_fusable(const Kernel& kernel) {
   return handed_on && any_sum;
 }
 
+std::array<std::size_t, 3> count_arithmetic(const Kernel& kernel) {
+  std::array<std::size_t, 3> counts{};
+  for (const Body& body : kernel.bodies) {
+    for (const Statement& statement : body.statements) {
+      if (std::ranges::none_of(statement.modifiers, is_float_type)) continue;
+      if (one_of(statement.opcode, {"fma", "mad"})) ++counts[0];
+      if (statement.opcode == "mul") ++counts[1];
+      if (one_of(statement.opcode, {"add", "sub"})) ++counts[2];
+    }
+  }
+  return counts;
+}
+
 }  // namespace corun::ptx

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
+
 #include "batch/ptx/kernel.hpp"
 
 namespace corun::ptx {
@@ -13,5 +16,8 @@ bool is_fusable(const Kernel& kernel);
 /// except in `a * b + c * d`, where fusing either product gives the same counts. This finds such
 /// sums of which a product crosses a branch.
 bool has_unverifiable_fusion(const Body& body);
+
+/// Its floating-point fused multiply-adds, multiplies and sums.
+std::array<std::size_t, 3> count_arithmetic(const Kernel& kernel);
 
 }  // namespace corun::ptx

@@ -77,6 +77,7 @@ Inspection inspect(const Module& module, std::string_view entry) {
   }
   result.no_runs = find_obstacle_to_runs(kernel);
   result.fusable = is_fusable(kernel);
+  result.arithmetic = count_arithmetic(kernel);
   result.grid_sync = reads_grid_workspace(kernel);
   result.may_wait = may_poll(kernel);
   result.parameters = pack_parameters(kernel.entry().function);

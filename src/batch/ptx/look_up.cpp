@@ -2,16 +2,17 @@
 
 #include <cstddef>
 
-#include "batch/ptx/job_table.hpp"
+#include "batch/job_table.hpp"
 #include "support/text.hpp"
 
 namespace corun::ptx {
 namespace {
 
 // The offsets written out below.
-static_assert(sizeof(LaunchArguments) == 24 && offsetof(LaunchArguments, shift) == 16);
-static_assert(sizeof(IndexEntry) == 8);
-static_assert(sizeof(JobHeader) == 24 && offsetof(JobHeader, first_real_block) == 8);
+static_assert(sizeof(batch::LaunchArguments) == 24 &&
+              offsetof(batch::LaunchArguments, shift) == 16);
+static_assert(sizeof(batch::IndexEntry) == 8);
+static_assert(sizeof(batch::JobHeader) == 24 && offsetof(batch::JobHeader, first_real_block) == 8);
 
 constexpr std::string_view find_job = R"(
   .reg .pred %~p;

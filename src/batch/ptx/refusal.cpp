@@ -2,9 +2,9 @@
 
 #include <stdexcept>
 
+#include "batch/job_table.hpp"
 #include "batch/ptx/flow.hpp"
 #include "batch/ptx/fusion.hpp"
-#include "batch/ptx/job_table.hpp"
 #include "batch/ptx/place.hpp"
 #include "batch/ptx/words.hpp"
 #include "support/text.hpp"
@@ -57,7 +57,7 @@ void check_outline(const Body& body) {
 void check_parameters(const Function& entry) {
   for (const Declaration& parameter : entry.parameters) {
     // The driver places these differently on each architecture.
-    if (parameter.alignment > argument_alignment) {
+    if (parameter.alignment > batch::argument_alignment) {
       refuse("a parameter is aligned to ", parameter.alignment, " bytes");
     }
     if (parameter.space != ".param" || parameter.size == 0 || parameter.type.ends_with("ref")) {

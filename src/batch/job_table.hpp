@@ -1,6 +1,7 @@
 #pragma once
 
-// The table that a batched kernel reads; look_up.cpp holds the device's side of it.
+// The table that a batched kernel reads; ptx/look_up.cpp and opencl_c/prologue.cpp hold the
+// device's side.
 //
 //   index    one IndexEntry for every 32 granules of real blocks
 //   records  for each job, a JobHeader and then its arguments
@@ -18,7 +19,7 @@
 #include <memory>
 #include <span>
 
-namespace corun::ptx {
+namespace corun::batch {
 
 /// One launch. The grid is not empty, and y and z are within CUDA's limit of 65,535.
 struct Job {
@@ -105,9 +106,12 @@ inline void copy_arguments(std::byte* to, const std::byte* from, std::size_t byt
 
 }  // namespace detail
 
+/// With `none`, every granule is one block, and the kernel need not skip any.
+enum class Padding : std::uint8_t { allowed, none };
+
 /// `run_length` is 1 for a kernel rewritten without runs. The jobs hold under 2^31 blocks in all.
 inline TableLayout lay_out(std::span<const Job> jobs, std::size_t argument_bytes,
-                           std::uint32_t run_length) {
+                           std::uint32_t run_length, Padding padding = Padding::allowed) {
   const detail::RunCounter runs_of(run_length);
   const auto granules_at = [&](std::uint32_t shift) {
     std::uint64_t sum = 0;
@@ -120,6 +124,7 @@ inline TableLayout lay_out(std::span<const Job> jobs, std::size_t argument_bytes
 
   std::uint64_t granules = granules_at(0);
   auto shift = static_cast<std::uint32_t>(std::bit_width(granules / (256 * jobs.size() + 1)));
+  if (padding == Padding::none) shift = 0;
   if (shift > 0) granules = granules_at(shift);
   // Padding must not push the launch over CUDA's largest grid.
   while (shift > 0 && (granules << shift) > INT32_MAX) granules = granules_at(--shift);
@@ -191,4 +196,4 @@ inline std::uint32_t choose_run_length(std::uint64_t total_blocks, std::uint64_t
   return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(length, 1, longest));
 }
 
-}  // namespace corun::ptx
+}  // namespace corun::batch

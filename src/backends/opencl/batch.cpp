@@ -1,0 +1,159 @@
+#include "backends/opencl/batch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/opencl/function.hpp"
+
+namespace corun::opencl {
+namespace {
+
+using opencl_c::Place;
+using Space = opencl_c::Parameter::Space;
+
+std::size_t values_start(const Launch& launch) {
+  return sizeof(opencl_c::Sizes) + launch.argument_count * sizeof(Place);
+}
+
+std::size_t record_bytes(const Launch& launch) {
+  std::size_t bytes = values_start(launch);
+  for (const Argument& argument : launch.arguments()) {
+    if (argument.kind == Argument::Kind::value)
+      bytes += round_up(argument.size, opencl_c::value_alignment);
+  }
+  return bytes;
+}
+
+std::uint64_t key_of(cl_mem buffer) { return reinterpret_cast<std::uintptr_t>(buffer); }
+
+}  // namespace
+
+Batch::Batch(const Context& context, const detail::Work& work,
+             std::span<const std::uint32_t>& tasks)
+    : context_{&context} {
+  const auto& [kernel, block] = work.launchers[work.tasks[tasks.front()].family];
+  batched_ = &static_cast<const Function&>(*kernel).batched();
+  name_ = kernel->name();
+  group_ = batch_group(block);
+  for (std::size_t i = 0; i < batched_->parameters.size(); ++i) {
+    const Space space = batched_->parameters[i].space;
+    if (space == Space::local || (space == Space::constant && batched_->keeps_constant)) {
+      common_.push_back({i, space == Space::local});
+    }
+  }
+  slot_numbers_.reset(batched_->slots + batched_->parameters.size());
+
+  const auto launch_of = [&](std::uint32_t task) -> const Launch& {
+    return launch_at(work.details, work.tasks[task].detail);
+  };
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (; count < tasks.size() && admit(launch_of(tasks[count]), count == 0); ++count) {
+    bytes = std::max(bytes, record_bytes(launch_of(tasks[count])));
+  }
+
+  std::vector<std::byte> records(count * bytes);
+  std::vector<batch::Job> jobs(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Launch& launch = launch_of(tasks[i]);
+    const auto groups = [&](int axis) {
+      return static_cast<std::uint32_t>(divide_up(launch.global[axis], group_[axis]));
+    };
+    jobs[i] = {{groups(0), groups(1), groups(2)}, &records[i * bytes]};
+    write_record(launch, &records[i * bytes]);
+  }
+
+  // Unpadded, because a return before a barrier is more than some CPU compilers can take.
+  layout_ = batch::lay_out(jobs, bytes, 1, batch::Padding::none);
+  std::vector<std::byte> table(layout_.bytes);
+  batch::write_table(layout_, jobs, table.data());
+  // Not a write in the queue: some drivers would hold the caller until the queue got there.
+  table_ =
+      create("create a job table", context.api().clReleaseMemObject, context.api().clCreateBuffer,
+             context.handle(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, table.size(), table.data());
+  tasks = tasks.subspan(count);
+}
+
+bool Batch::admit(const Launch& launch, bool first) {
+  const auto arguments = launch.arguments();
+  std::size_t local_bytes = batched_->own_local_bytes;
+  for (const Common& common : common_) {
+    const Argument& argument = arguments[common.index];
+    if (!first && !common.local && argument.spot.buffer != common.buffer) return false;
+    if (common.local) local_bytes += std::max(common.bytes, argument.size);
+  }
+  if (!first && local_bytes > context_->limits().local_bytes) return false;
+
+  const std::size_t slots_before = slots_.size();
+  for (const Argument& argument : arguments) {
+    cl_mem buffer = argument.spot.buffer;
+    if (buffer != nullptr && slot_numbers_.number(key_of(buffer)) == slots_.size())
+      slots_.push_back(buffer);
+  }
+  if (slots_.size() > batched_->slots) {
+    slots_.resize(slots_before);
+    return false;
+  }
+  for (Common& common : common_) {
+    common.bytes = std::max(common.bytes, arguments[common.index].size);
+    common.buffer = arguments[common.index].spot.buffer;
+  }
+  return true;
+}
+
+void Batch::write_record(const Launch& launch, std::byte* record) {
+  const opencl_c::Sizes sizes{{launch.global[0], launch.global[1], launch.global[2]},
+                              {launch.offset[0], launch.offset[1], launch.offset[2]},
+                              launch.rank};
+  std::memcpy(record, &sizes, sizeof sizes);
+  std::byte* next_place = record + sizeof sizes;
+  std::size_t next_value = values_start(launch);
+  for (const Argument& argument : launch.arguments()) {
+    Place place{Place::null_slot};
+    if (argument.kind == Argument::Kind::value) {
+      place = {next_value};
+      copy_small(record + next_value, launch.bytes_of(argument), argument.size);
+      next_value += round_up(argument.size, opencl_c::value_alignment);
+    } else if (argument.spot.buffer != nullptr) {
+      place = Place::of_buffer(slot_numbers_.number(key_of(argument.spot.buffer)),
+                               argument.spot.offset);
+    }
+    std::memcpy(next_place, &place, sizeof place);
+    next_place += sizeof place;
+  }
+}
+
+void Batch::enqueue(cl_command_queue queue) const {
+  const Api& api = context_->api();
+  Batched::Handle& handle = *batched_->handle;
+  const std::scoped_lock lock{handle.mutex};
+  cl_uint index = 0;
+  const auto set = [&](std::size_t size, const void* value) {
+    const cl_int status = api.clSetKernelArg(handle.kernel.get(), index++, size, value);
+    if (status != CL_SUCCESS) raise(status, text("set the arguments of a batch of ", name_));
+  };
+  const auto set_buffer = [&](cl_mem buffer) {
+    set(sizeof(cl_mem), static_cast<const void*>(&buffer));
+  };
+
+  const auto first = static_cast<cl_uint>(layout_.first_arguments);
+  set_buffer(table_.get());
+  set(sizeof first, &first);
+  set(sizeof layout_.stride, &layout_.stride);
+  for (const Common& common : common_)
+    common.local ? set(common.bytes, nullptr) : set_buffer(common.buffer);
+  // The last batch's buffers may be gone by now.
+  handle.slots_set = std::max(handle.slots_set, slots_.size());
+  for (std::size_t i = 0; i < handle.slots_set; ++i)
+    set_buffer(i < slots_.size() ? slots_[i] : nullptr);
+  handle.slots_set = slots_.size();
+
+  const std::array global{layout_.real_blocks * group_[0], group_[1], group_[2]};
+  cl_int status = api.clEnqueueNDRangeKernel(queue, handle.kernel.get(), 3, nullptr, global.data(),
+                                             group_.data(), 0, nullptr, nullptr);
+  // At once, so that it runs while the next batch is put together.
+  if (status == CL_SUCCESS) status = api.clFlush(queue);
+  if (status != CL_SUCCESS) raise(status, text("launch a batch of ", name_));
+}
+
+}  // namespace corun::opencl

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "backends/opencl/batched.hpp"
+#include "backends/opencl/launch.hpp"
+#include "batch/job_table.hpp"
+#include "runtime/work.hpp"
+#include "support/numbering.hpp"
+
+namespace corun::opencl {
+
+/// Many launches as one: their job table, and the buffers that the launch is given.
+class Batch {
+ public:
+  /// Takes as many of `tasks`, from the front, as fit one launch, and at least one.
+  Batch(const Context& context, const detail::Work& work, std::span<const std::uint32_t>& tasks);
+
+  void enqueue(cl_command_queue queue) const;
+
+ private:
+  /// A `__local` or kept `__constant` parameter, which is one for the whole launch.
+  struct Common {
+    std::size_t index;
+    bool local;
+    std::size_t bytes = 0;
+    cl_mem buffer = nullptr;
+  };
+
+  bool admit(const Launch& launch, bool first);
+  void write_record(const Launch& launch, std::byte* record);
+
+  const Context* context_;
+  const Batched* batched_;
+  std::string_view name_;
+  std::array<std::size_t, 3> group_{};
+  std::vector<Common> common_;
+  std::vector<cl_mem> slots_;
+  Numbering slot_numbers_;
+  batch::TableLayout layout_;
+  Owned<cl_mem> table_{nullptr, nullptr};
+};
+
+}  // namespace corun::opencl

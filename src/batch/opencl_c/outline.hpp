@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batch/opencl_c/lexer.hpp"
+
+namespace corun::opencl_c {
+
+using Names = std::set<std::string_view>;
+
+/// A function's definition, as indices of tokens.
+struct Function {
+  std::size_t name;  ///< The opening parenthesis follows it.
+  std::size_t close_parameters;
+  std::size_t open_body;
+  std::size_t close_body;
+};
+
+/// The functions and macros of a source, in every branch of every #if: which branches count is
+/// known only to the driver. It may miss what macros define, so whatever is built on it has to
+/// fail to compile in that case, rather than go wrong.
+class Outline {
+ public:
+  /// `options` are the build options, whose -D may also name things.
+  Outline(std::string text, std::string options);
+  Outline(const Outline&) = delete;  // Everything points into the text.
+  Outline& operator=(const Outline&) = delete;
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] std::span<const Token> tokens() const { return tokens_; }
+  [[nodiscard]] std::span<const Function> functions() const { return functions_; }
+  [[nodiscard]] std::string_view name_of(const Function& f) const { return tokens_[f.name].text; }
+  [[nodiscard]] bool defines(std::string_view name) const { return mentions_.contains(name); }
+
+  /// Whether a token is outside every function and directive.
+  [[nodiscard]] bool at_top(std::size_t token) const { return at_top_[token]; }
+
+  /// The name, and every name (and any `##`) that it mentions, itself or through others.
+  [[nodiscard]] Names reach(std::string_view name) const;
+
+  /// Whether some #include is left, so that there may be code that is not seen here.
+  [[nodiscard]] bool incomplete() const { return incomplete_; }
+
+  /// Whether it has a variable that keeps its value from launch to launch (OpenCL C 2.0).
+  [[nodiscard]] bool has_variables() const { return has_variables_; }
+
+ private:
+  std::size_t read_directive(std::size_t hash, int& depth, std::vector<int>& branch_depths);
+  bool add_function(std::span<const std::size_t> head, std::size_t open_body);
+  void check_for_variable(std::span<const std::size_t> statement);
+  void check_for_statics(const Function& function);
+  void note_mentions(std::string_view owner, std::span<const Token> tokens);
+
+  std::string text_;
+  std::string options_;
+  std::vector<Token> tokens_;
+  std::vector<bool> at_top_;
+  std::vector<Function> functions_;
+  std::map<std::string_view, Names> mentions_;
+  bool incomplete_ = false;
+  bool has_variables_ = false;
+};
+
+}  // namespace corun::opencl_c

@@ -1,0 +1,152 @@
+#include "batch/opencl_c/prologue.hpp"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "batch/job_table.hpp"
+#include "support/text.hpp"
+
+namespace corun::opencl_c {
+namespace {
+
+using Space = Parameter::Space;
+
+// The offsets written out below.
+static_assert(sizeof(batch::JobHeader) == 24 && offsetof(batch::JobHeader, first_real_block) == 8);
+static_assert(sizeof(Sizes) == 7 * sizeof(Place) && Place::slot_bits == 16);
+
+// Every name starts with corun_, because the user's -D options already apply here. It has no loop
+// and no array, so that a CPU compiler can lift it all out of its loop over work-items.
+constexpr std::string_view definitions = R"(
+typedef struct { size_t corun_x, corun_y, corun_z; } corun_Triple;
+typedef struct {
+  corun_Triple corun_id, corun_size, corun_offset, corun_group, corun_groups;
+  uint corun_rank;
+} corun_Job;
+
+static inline size_t corun_axis(const corun_Triple* corun_t, uint corun_d, size_t corun_else) {
+  return corun_d == 0 ? corun_t->corun_x : corun_d == 1 ? corun_t->corun_y
+       : corun_d == 2 ? corun_t->corun_z : corun_else;
+}
+
+static inline size_t corun_linear_id(const corun_Job* corun_j) {
+  return ((corun_j->corun_id.corun_z - corun_j->corun_offset.corun_z) * corun_j->corun_size.corun_y
+          + corun_j->corun_id.corun_y - corun_j->corun_offset.corun_y) * corun_j->corun_size.corun_x
+         + corun_j->corun_id.corun_x - corun_j->corun_offset.corun_x;
+}
+
+// The reciprocal is rounded down, so the quotient that it gives is right or one too small.
+static inline uint corun_divide(uint corun_n, uint corun_d, uint corun_reciprocal) {
+  const uint corun_q = (uint)((ulong)corun_n * corun_reciprocal >> 32);
+  return corun_q + (corun_n - corun_q * corun_d >= corun_d);
+}
+
+static inline __global const ulong* corun_find_job(__global const uint* corun_table,
+    uint corun_first, uint corun_stride, corun_Job* corun_j) {
+  const uint corun_real = (uint)get_group_id(0);
+  __global const uint* corun_entry = corun_table + corun_real / 32 * 2;
+  const uint corun_number = corun_entry[0] + popcount(corun_entry[1] << (31 - corun_real % 32));
+  __global const uint* corun_h = corun_table + (corun_first + (size_t)corun_number * corun_stride) / 4;
+  __global const ulong* corun_r = (__global const ulong*)corun_h;
+
+  const uint corun_block = corun_real - corun_h[-4];
+  const uint corun_nx = corun_h[-3], corun_ny = corun_h[-1] & 0xffff;
+  const uint corun_row = corun_divide(corun_block, corun_nx, corun_h[-2]);
+  const uint corun_layer = corun_divide(corun_row, corun_ny, corun_h[-5]);
+#define CORUN_AXIS(corun_a, corun_d, corun_index, corun_count) \
+  corun_j->corun_group.corun_a = corun_index; \
+  corun_j->corun_groups.corun_a = corun_count; \
+  corun_j->corun_size.corun_a = corun_r[corun_d]; \
+  corun_j->corun_offset.corun_a = corun_r[3 + corun_d]; \
+  corun_j->corun_id.corun_a = corun_j->corun_offset.corun_a \
+      + corun_j->corun_group.corun_a * get_local_size(corun_d) + get_local_id(corun_d);
+  CORUN_AXIS(corun_x, 0, corun_block - corun_row * corun_nx, corun_nx)
+  CORUN_AXIS(corun_y, 1, corun_row - corun_layer * corun_ny, corun_ny)
+  CORUN_AXIS(corun_z, 2, corun_layer, corun_h[-1] >> 16)
+  corun_j->corun_rank = (uint)corun_r[6];
+  return corun_r;
+}
+
+#define CORUN_PAST(corun_a) \
+  (corun_job->corun_id.corun_a - corun_job->corun_offset.corun_a >= corun_job->corun_size.corun_a)
+)";
+
+constexpr std::string_view replacements = R"(
+#define get_global_id(corun_d) corun_axis(&corun_job->corun_id, corun_d, 0)
+#define get_global_size(corun_d) corun_axis(&corun_job->corun_size, corun_d, 1)
+#define get_global_offset(corun_d) corun_axis(&corun_job->corun_offset, corun_d, 0)
+#define get_group_id(corun_d) corun_axis(&corun_job->corun_group, corun_d, 0)
+#define get_num_groups(corun_d) corun_axis(&corun_job->corun_groups, corun_d, 1)
+#define get_global_linear_id() corun_linear_id(corun_job)
+#define get_work_dim() (corun_job->corun_rank)
+)";
+
+std::string slot_list(const Request& request, std::string_view type) {
+  std::string list;
+  for (std::size_t i = 0; i < request.slots; ++i) list += text(", ", type, "corun_b", i);
+  return list;
+}
+
+std::string declaration(const Request& request, std::size_t index) {
+  const Parameter& p = request.parameters[index];
+  const std::string place = text("corun_record[", 7 + index, ']');
+  const std::string pointee =
+      text(p.is_const ? "const " : "", p.is_volatile ? "volatile " : "", p.type);
+  const auto pointer = [&](std::string_view space, const std::string& address) {
+    return text(space, pointee, ' ', p.name, " = (", space, pointee, ")(", address, ");\n");
+  };
+  if (p.space == Space::local) return pointer("__local ", text("corun_p", index));
+  if (p.space == Space::constant && request.keep_constant) {
+    return pointer("__constant ", text("corun_p", index, " + (", place, " >> 16)"));
+  }
+  if (p.is_buffer()) {
+    return pointer("__global ", text("corun_slot((uint)", place, " & 0xffff CORUN_SLOTS) + (",
+                                     place, " >> 16)"));
+  }
+  // Packed, because a wide vector wants more alignment than the table has.
+  return text("typedef struct __attribute__((packed, aligned(", value_alignment, "))) { ", p.type,
+              " corun_v; } corun_T", index, ";\n", p.type, ' ', p.name,
+              " = ((__global const corun_T", index, "*)((__global const char*)corun_record + ",
+              place, "))->corun_v;\n");
+}
+
+}  // namespace
+
+std::string prelude(const Request& request) {
+  // OpenCL 1.2 cannot keep a pointer in memory, so each buffer is an argument, picked by number.
+  std::string result = text(definitions, "#define CORUN_SLOTS ", slot_list(request, ""),
+                            "\nstatic inline __global char* corun_slot(uint corun_k",
+                            slot_list(request, "__global char* "), ") {\n  switch (corun_k) {\n");
+  for (std::size_t i = 0; i < request.slots; ++i) {
+    result += text("    case ", i, ": return corun_b", i, ";\n");
+  }
+  result += "  }\n  return 0;\n}\n";
+  for (const std::string_view name : job_functions) result += text("#undef ", name, '\n');
+  return text(result, replacements, "#line 1\n");
+}
+
+std::string batched_parameters(const Request& request) {
+  std::string list = "__global const uint* corun_table, uint corun_first, uint corun_stride";
+  for (std::size_t i = 0; i < request.parameters.size(); ++i) {
+    const Parameter& p = request.parameters[i];
+    // By its own type, which tells the driver how to align it.
+    if (p.space == Space::local) list += text(", __local ", p.type, " corun_p", i);
+    if (p.space == Space::constant && request.keep_constant)
+      list += text(", __constant char* corun_p", i);
+  }
+  return list + slot_list(request, "__global char* ");
+}
+
+std::string prologue(const Request& request, bool guarded) {
+  std::string code =
+      "corun_Job corun_own;\nconst corun_Job* const corun_job = &corun_own;\n"
+      "__global const ulong* const corun_record = "
+      "corun_find_job(corun_table, corun_first, corun_stride, &corun_own);\n";
+  for (std::size_t i = 0; i < request.parameters.size(); ++i) code += declaration(request, i);
+  if (guarded)
+    code += "if (CORUN_PAST(corun_x) | CORUN_PAST(corun_y) | CORUN_PAST(corun_z)) return;";
+  std::ranges::replace(code, '\n', ' ');  // So that the compiler's line numbers stay the user's.
+  return code;
+}
+
+}  // namespace corun::opencl_c

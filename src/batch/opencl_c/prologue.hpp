@@ -1,0 +1,27 @@
+// The OpenCL C that the rewriter adds.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "batch/opencl_c/rewrite.hpp"
+
+namespace corun::opencl_c {
+
+/// The work-item functions whose answer depends on the job. The others are right as they are.
+inline constexpr std::array<std::string_view, 7> job_functions{
+    "get_global_id", "get_global_size", "get_global_offset", "get_global_linear_id",
+    "get_group_id",  "get_num_groups",  "get_work_dim"};
+
+/// Goes before the user's source.
+std::string prelude(const Request& request);
+
+/// Replaces the kernel's parameters.
+std::string batched_parameters(const Request& request);
+
+/// Starts the kernel's body: finds the job, and declares the old parameters as variables.
+/// With `guarded`, work-items past the job's size return, so that groups need not divide it.
+std::string prologue(const Request& request, bool guarded);
+
+}  // namespace corun::opencl_c

@@ -1,0 +1,55 @@
+// A job's record in the table: its Sizes, a Place for each parameter, then the bytes of the values.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace corun::opencl_c {
+
+/// A kernel's parameter, as the driver describes it.
+struct Parameter {
+  enum class Space : std::uint8_t {
+    unknown,  ///< The program was built without -cl-kernel-arg-info.
+    value,
+    global,
+    constant,
+    local,
+    handle,  ///< An image, a sampler, a pipe or a queue.
+  };
+
+  Space space = Space::unknown;
+  std::string type;  ///< "float*"
+  std::string name;
+  bool is_const = false;
+  bool is_volatile = false;
+
+  [[nodiscard]] bool is_buffer() const {
+    return space == Space::global || space == Space::constant;
+  }
+};
+
+struct Sizes {
+  std::array<std::uint64_t, 3> global;
+  std::array<std::uint64_t, 3> offset;
+  std::uint64_t rank;
+};
+
+/// For a buffer, a slot and an offset into it. For a value, where its bytes are in the record: only
+/// a launch tells how large a struct is, and the kernel is compiled before that.
+struct Place {
+  static constexpr int slot_bits = 16;
+  static constexpr std::uint64_t null_slot = (1 << slot_bits) - 1;
+
+  std::uint64_t bits;
+
+  static Place of_buffer(std::uint64_t slot, std::uint64_t offset) {
+    return {offset << slot_bits | slot};
+  }
+};
+
+/// Every value starts on a multiple of this.
+inline constexpr std::size_t value_alignment = 4;
+
+}  // namespace corun::opencl_c

@@ -1,0 +1,179 @@
+#include "batch/opencl_c/rewrite.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+#include <map>
+
+#include "batch/opencl_c/prologue.hpp"
+#include "support/text.hpp"
+
+namespace corun::opencl_c {
+namespace {
+
+using Prefixes = std::initializer_list<std::string_view>;
+
+/// The first of `names` that starts with one of the prefixes; empty if none does.
+std::string_view find_prefixed(const Names& names, Prefixes prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    const auto found = names.lower_bound(prefix);
+    if (found != names.end() && found->starts_with(prefix)) return *found;
+  }
+  return {};
+}
+
+bool has_any(const Names& names, Prefixes wanted) {
+  return std::ranges::any_of(wanted, [&](std::string_view name) { return names.contains(name); });
+}
+
+bool is_kernel(std::span<const std::string> kernels, std::string_view name) {
+  return std::ranges::find(kernels, name) != kernels.end();
+}
+
+/// Token pasting can spell any name, so a kernel that reaches it may reach everything.
+Names reach_of_kernel(const Outline& source, std::string_view kernel) {
+  Names reached = source.reach(kernel);
+  if (!reached.contains("##")) return reached;
+  for (const Token& token : source.tokens()) reached.insert(token.text);
+  return reached;
+}
+
+std::string find_refusal(const Outline& source, std::string_view kernel,
+                         std::span<const std::string> kernels) {
+  const auto named = [&](const Function& function) { return source.name_of(function) == kernel; };
+  if (std::ranges::none_of(source.functions(), named)) {
+    return "a macro writes its definition, or a file that was not found holds it";
+  }
+  if (source.has_variables()) return "its program has variables that outlive a launch";
+  for (const std::string_view name : job_functions) {
+    if (source.defines(name)) return text("its source defines ", name, " itself");
+  }
+  for (const std::string_view name : source.reach(kernel)) {
+    if (name != kernel && is_kernel(kernels, name) && source.defines(name)) {
+      return text("it calls the kernel ", name);
+    }
+  }
+  const Names reached = reach_of_kernel(source, kernel);
+  if (has_any(reached, {"asm", "__asm", "__asm__"})) return "it has inline assembly";
+  if (reached.contains("enqueue_kernel")) return "it launches kernels";
+  if (has_any(reached, {"__LINE__", "__FILE__", "__COUNTER__", "__DATE__", "__TIME__"})) {
+    return "it depends on where or when it was compiled";
+  }
+  const std::string_view builtin = find_prefixed(
+      reached, {"__builtin_amdgcn", "__builtin_IB", "__nvvm", "__ockl", "__spirv", "corun_"});
+  return builtin.empty() ? "" : text("it uses ", builtin, ", which the rewriter does not know");
+}
+
+/// Replacements for tokens, applied in one pass. What lies between tokens is kept.
+class Edits {
+ public:
+  explicit Edits(const Outline& source) : source_{source}, tokens_{source.tokens()} {}
+
+  void replace(std::size_t token, std::string with) { edits_[token] = std::move(with); }
+
+  /// Leaves the directives, which may belong to an #if that started outside.
+  void erase_between(std::size_t open, std::size_t close) {
+    for (std::size_t i = open + 1; i < close; ++i) {
+      if (!tokens_[i].in_directive) replace(i, "");
+    }
+  }
+
+  /// Puts `item` first in the list that the parenthesis opens.
+  void prepend(std::size_t open, std::string_view item) {
+    const bool is_void = is(open + 1, "void") && is(open + 2, ")");
+    if (is_void) replace(open + 1, "");
+    replace(open, text('(', item, is_void || is(open + 1, ")") ? "" : ", "));
+  }
+
+  [[nodiscard]] bool is(std::size_t token, std::string_view word) const {
+    return token < tokens_.size() && tokens_[token] == word;
+  }
+
+  [[nodiscard]] std::string apply() const {
+    std::string result;
+    const char* copied = source_.text().data();
+    for (const auto& [token, with] : edits_) {
+      const std::string_view old = tokens_[token].text;
+      result.append(copied, old.data()).append(with);
+      copied = old.data() + old.size();
+    }
+    return result.append(copied, source_.text().data() + source_.text().size());
+  }
+
+ private:
+  const Outline& source_;
+  std::span<const Token> tokens_;
+  std::map<std::size_t, std::string> edits_;
+};
+
+/// Gives the job to each helper that asks about its place, at its declarations and its calls.
+void hand_job_down(const Outline& source, const Request& request, Edits& edits) {
+  Names helpers;
+  for (const Function& function : source.functions()) {
+    const std::string_view name = source.name_of(function);
+    if (is_kernel(request.kernels, name)) continue;
+    const Names reached = source.reach(name);
+    if (std::ranges::any_of(job_functions, [&](auto f) { return reached.contains(f); }))
+      helpers.insert(name);
+  }
+  for (std::size_t i = 0; i < source.tokens().size(); ++i) {
+    if (!edits.is(i + 1, "(") || !helpers.contains(source.tokens()[i].text)) continue;
+    edits.prepend(i + 1, source.at_top(i) ? "const corun_Job* corun_job" : "corun_job");
+  }
+}
+
+}  // namespace
+
+Inspection inspect(const Outline& source, std::string_view kernel,
+                   std::span<const std::string> kernels) {
+  const Names reached = reach_of_kernel(source, kernel);
+  const bool sees_groups =
+      source.incomplete() || reached.contains("##") ||
+      has_any(reached, {"barrier", "local", "__local"}) ||
+      !find_prefixed(reached, {"get_local_", "get_group_id", "get_num_", "get_enqueued_",
+                               "get_sub_group", "get_max_sub_group", "work_group_", "sub_group_",
+                               "intel_sub_group", "async_work_group", "wait_group_events"})
+           .empty();
+  return {find_refusal(source, kernel, kernels), sees_groups};
+}
+
+std::string rewrite(const Outline& source, const Request& request) {
+  Edits edits{source};
+  hand_job_down(source, request, edits);
+  const bool guarded = !inspect(source, request.kernel, request.kernels).sees_groups;
+  for (const Function& function : source.functions()) {
+    const std::string_view name = source.name_of(function);
+    if (!is_kernel(request.kernels, name)) continue;
+    edits.erase_between(function.name + 1, function.close_parameters);
+    if (name == request.kernel) {
+      edits.replace(function.name + 1, '(' + batched_parameters(request));
+      edits.replace(function.open_body, '{' + prologue(request, guarded));
+    } else {
+      // Emptied, to spare the compiler, and renamed, so that no call reaches the empty one.
+      edits.replace(function.name, text("corun_unused_", name));
+      edits.replace(function.name + 1, "(int corun_unused");
+      edits.erase_between(function.open_body, function.close_body);
+    }
+  }
+  // A prototype would contradict the new parameters.
+  for (std::size_t i = 0; i < source.tokens().size(); ++i) {
+    const bool defined = std::ranges::count(source.functions(), i, &Function::name) > 0;
+    if (source.at_top(i) && edits.is(i, request.kernel) && edits.is(i + 1, "(") && !defined) {
+      edits.replace(i, "corun_prototype");
+    }
+  }
+  return prelude(request) + edits.apply();
+}
+
+std::string without_empty_kernels(const Outline& source, std::span<const std::string> kernels) {
+  Edits edits{source};
+  for (const Function& function : source.functions()) {
+    const std::size_t open = function.name + 1;
+    const bool empty =
+        edits.is(open + 1, ")") || (edits.is(open + 1, "void") && edits.is(open + 2, ")"));
+    if (empty && is_kernel(kernels, source.name_of(function)))
+      edits.prepend(open, "int corun_unused");
+  }
+  return edits.apply();
+}
+
+}  // namespace corun::opencl_c

@@ -1,0 +1,279 @@
+// OpenCL C, batched, against the same launches made one by one.
+
+#include <array>
+#include <bit>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <string>
+
+#include "opencl/own_objects.hpp"
+#include "support/expect_error.hpp"
+
+namespace corun::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using Part = Slice<int>;
+using Submit = std::function<void(Queue&, const Part&, int job)>;
+
+class Batching : public OwnObjects {
+ protected:
+  static constexpr int jobs = 24;
+
+  /// Each job gets its own part, at an offset that no sub-buffer could have.
+  /// Returns the report of the batched run.
+  std::string compare(int part_size, const Submit& submit, bool relaxed_math = false) {
+    std::mt19937 random{9};
+    std::uniform_real_distribution<float> number{-2, 2};
+    std::vector<int> input(static_cast<std::size_t>(jobs) * (part_size + 1));
+    for (int& word : input) word = std::bit_cast<int>(number(random));
+
+    std::vector<std::vector<int>> results;
+    std::string report;
+    for (const Strategy strategy : {Strategy::serial, Strategy::batch}) {
+      cl_mem memory = own_buffer(input);
+      const Buffer<int> all = opencl::borrow<int>(device(), memory);
+      Queue queue{device(), {.strategy = strategy, .batch_relaxed_math = relaxed_math}};
+      const Plan plan = queue.record([&] {
+        for (int job = 0; job < jobs; ++job)
+          submit(queue, all.slice(job * (part_size + 1), part_size), job);
+      });
+      queue.run(plan);
+      queue.finish();
+      results.push_back(read(memory, input.size()));
+      report = plan.report();
+    }
+    EXPECT_TRUE(results[0] != input);
+    EXPECT_TRUE(results[0] == results[1]) << report;
+    return report;
+  }
+
+  /// For a kernel `k` that takes one buffer of 64 words.
+  std::string compare(const std::string& source, const char* options = "",
+                      bool relaxed_math = false) {
+    const Kernel kernel = opencl::borrow(device(), own_kernel(source.c_str(), "k", options));
+    const Submit submit = [&](Queue& queue, const Part& part, int job) {
+      queue.launch(kernel, items(16 * (1 + job % 4), 16), inout(part));
+    };
+    return compare(64, submit, relaxed_math);
+  }
+};
+
+auto one_batch() { return HasSubstr("24 in 1 batch"); }
+
+TEST_F(Batching, EveryWorkItemFunctionAnswersAsInTheJobsOwnLaunch) {
+  const Kernel kernel = device().compile(R"(
+    #define GROUP(d) get_group_id(d)
+    size_t relative(uint d);
+    static inline uint rank(void) { return get_work_dim(); }
+    size_t relative(uint d) { return get_global_id(d) - get_global_offset(d); }
+    uint about(uint d) {
+      return get_global_id(d) + 31 * (GROUP(d) + 31 * (get_num_groups(d) + 31 * (get_global_size(d)
+          + 31 * (get_local_id(d) + 31 * (get_local_size(d) + 31 * get_global_offset(d))))));
+    }
+    #define ABOUT_ALL about(0) * 7 + about(1) * 1009 + about(2) * 65537
+    __kernel void other(__global int* x) { x[get_global_id(0)] = rank(); }
+    __kernel void k(__global int* x) {
+      x[(relative(2) * get_global_size(1) + relative(1)) * get_global_size(0) + relative(0)] =
+          ABOUT_ALL + rank();
+    })",
+                                         "k");
+  const Submit submit = [&](Queue& queue, const Part& part, int job) {
+    const int x = 2 * (1 + job % 5);
+    const std::array shapes{items(x, 2).offset(job),
+                            items({x, 1 + job % 4}, {2, 1}).offset({1, job}),
+                            items({x, 3, 1 + job % 7}, {2, 1, 1}).offset({5, 0, job})};
+    queue.launch(kernel, shapes[job % 3], out(part));
+  };
+  EXPECT_THAT(compare(210, submit), one_batch());
+}
+
+TEST_F(Batching, CoversLocalMemoryBarriersAtomicsAndARequiredGroupSize) {
+  const Kernel kernel = device().compile(R"(
+    __kernel __attribute__((reqd_work_group_size(8, 1, 1)))
+    void k(__global int* restrict x, __local int* room, const int size, volatile __global int* sum) {
+      __local int own[8];
+      const int i = get_local_id(0);
+      own[i] = x[get_global_id(0)];
+      for (int j = i; j < size; j += 8) room[j] = j;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      x[get_global_id(0)] = own[7 - i] ^ room[size - 1 - i];
+      atomic_add(sum, own[i] & 255);
+    })",
+                                         "k");
+  const Submit submit = [&](Queue& queue, const Part& part, int job) {
+    queue.launch(kernel, items(8 * (1 + job % 3)), inout(part.slice(0, 24)), local<int>(8 + job),
+                 8 + job, accumulate(part.slice(24, 1)));
+  };
+  EXPECT_THAT(compare(25, submit), one_batch());
+}
+
+TEST_F(Batching, CoversVectorAndStructArgumentsAndBuildOptions) {
+  struct Pair {
+    char small;
+    std::int64_t large;
+  };
+  const Kernel kernel = device().compile(R"(
+    typedef struct { char small; long large; } Pair;
+    __kernel void k(uchar c, int16 wide, __global WORD* x, short3 three, Pair pair
+    #if EXTRA
+        , ulong extra
+    #endif
+        ) {
+      c += 1;
+      x[ID] = c + wide.sf * wide.s1 + three.z + pair.small + (int)(pair.large >> 30) + (int)extra;
+    })",
+                                         "k", "-DWORD=int -D EXTRA=1 -DID=get_global_id(0)");
+  const Submit submit = [&](Queue& queue, const Part& part, int job) {
+    const cl_int16 wide{{0, job, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 3}};
+    const cl_short3 three{{0, 0, static_cast<short>(job), 0}};
+    queue.launch(kernel, items(4, 2), static_cast<std::uint8_t>(job), value(wide), out(part),
+                 value(three), value(Pair{7, std::int64_t{job} << 33}), std::uint64_t{1000});
+  };
+  EXPECT_THAT(compare(4, submit), one_batch());
+}
+
+TEST_F(Batching, CoversConstantPointersOfEitherKind) {
+  const char* source = R"(
+    __constant int bias[2] = {100, 200};
+    int second(__constant int* table) { return table[1]; }
+    __kernel void direct(__global int* x, __constant int* t) { x[0] = t[1] + bias[t[0] & 1]; }
+    __kernel void handed_on(__global int* x, __constant int* t) { x[0] = second(t) + second(bias); })";
+  const std::array tables{opencl::borrow<int>(device(), own_buffer({1, 2, 3, 4})),
+                          opencl::borrow<int>(device(), own_buffer({5, 6, 7, 8}))};
+  for (const char* name : {"direct", "handed_on"}) {
+    const Kernel kernel = device().compile(source, name);
+    const Submit submit = [&](Queue& queue, const Part& part, int job) {
+      queue.launch(kernel, items(1, 1), out(part), in(tables[job / 12].slice(job % 3, 2)));
+    };
+    EXPECT_THAT(compare(1, submit), one_batch());
+  }
+}
+
+TEST_F(Batching, TheGroupSizeMayBeLeftOpen) {
+  const char* source = R"(
+    __kernel void blind(__global int* x) { x[get_global_id(1) * get_global_size(0) + get_global_id(0)] += 1; }
+    __kernel void sighted(__global int* x) { x[get_global_id(0)] += get_local_size(0) > 0; })";
+  for (const bool blind : {true, false}) {
+    const Kernel kernel = device().compile(source, blind ? "blind" : "sighted");
+    const Submit submit = [&](Queue& queue, const Part& part, int job) {
+      queue.launch(kernel,
+                   blind && job % 2 == 0 ? items({1 + job, 11}) : items(job % 3 == 0 ? 67 : 5),
+                   inout(part));
+    };
+    EXPECT_THAT(compare(300, submit),
+                HasSubstr(blind ? "12 in 1 batch" : "group size is left open"));
+  }
+}
+
+TEST_F(Batching, FollowsIncludes) {
+  const auto folder = std::filesystem::path{::testing::TempDir()} /
+                      ("corun" + std::to_string(std::random_device{}()));
+  std::filesystem::create_directory(folder);
+  std::ofstream{folder / "inner.h"} << "#pragma once\nint id(void) { return get_global_id(0); }";
+  std::ofstream{folder / "outer.h"} << "#include \"inner.h\"\n#include <inner.h> // twice\n";
+  EXPECT_THAT(compare("#include \"outer.h\"\n__kernel void k(__global int* x) { x[id()] = id(); }",
+                      ("-I " + folder.string()).c_str()),
+              one_batch());
+  std::filesystem::remove_all(folder);
+}
+
+TEST_F(Batching, WhatTheRewriterMissesIsRefusedAndStillRuns) {
+  EXPECT_THAT(
+      compare(R"(
+    #define GETTER(name, d) int name(void) { return get_global_id(d); }
+    GETTER(column, 0)
+    __kernel void k(__global int* x) { x[column()] = column(); })"),
+      ::testing::ContainsRegex("24 not batched: its batched form does not compile.*corun_job"));
+}
+
+TEST_F(Batching, RelaxedMathIsBatchedOnlyWhenAskedFor) {
+  const char* source = "__kernel void k(__global float* x) { x[get_global_id(0)] *= 2; }";
+  EXPECT_THAT(compare(source, "-cl-fast-relaxed-math"), HasSubstr("set batch_relaxed_math"));
+  EXPECT_THAT(compare(source, "-cl-fast-relaxed-math", true), one_batch());
+}
+
+TEST_F(Batching, SumsOfProductsRoundAsInSeparateLaunches) {
+  const std::array bodies{"x[i] = a * u + b * v;",
+                          "x[i] = u * a + v * u;",
+                          "x[i] = u * v + a * b;",
+                          "float p = a * b, q = u * v; x[i] = p + q;",
+                          "float p = u * a, q = b * v; x[i] = q + p;",
+                          "float p = a * b; x[i] = u + p; if (i % 3) x[i] = v - p;",
+                          "x[i] = (a + u) * (b + v) + (u + b) * a;"};
+  int batched = 0;
+  for (const std::string body : bodies) {
+    SCOPED_TRACE(body);
+    const Kernel kernel = device().compile(
+        "__kernel void k(__global float* x, float a, float b) {"
+        "  int i = get_global_id(0); float u = x[i], v = x[i + 64];" +
+            body + "}",
+        "k");
+    const Submit submit = [&](Queue& queue, const Part& part, int job) {
+      queue.launch(kernel, items(64, 32), inout(part), 0.137F * static_cast<float>(job), 1.713F);
+    };
+    batched += compare(128, submit).find("in 1 batch") != std::string::npos ? 1 : 0;
+  }
+  EXPECT_GT(batched, 0);
+}
+
+TEST_F(Batching, ABinaryOnlyKernelRunsUnbatchedOnAnySlice) {
+  cl_program built = own_program("__kernel void k(__global int* x) { x[get_global_id(0)] += 1; }");
+  std::size_t size = 0;
+  clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
+  std::vector<unsigned char> binary(size);
+  const unsigned char* bytes = binary.data();
+  clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes), nullptr);
+  cl_device_id target = id();
+  cl_program loaded =
+      own(clCreateProgramWithBinary(context(), 1, &target, &size, &bytes, nullptr, nullptr),
+          clReleaseProgram);
+  ASSERT_EQ(clBuildProgram(loaded, 1, &target, "", nullptr, nullptr), CL_SUCCESS);
+
+  const Kernel kernel =
+      opencl::borrow(device(), own(clCreateKernel(loaded, "k", nullptr), clReleaseKernel));
+  const Submit submit = [&](Queue& queue, const Part& part, int) {
+    queue.launch(kernel, items(4, 4), inout(part));
+  };
+  EXPECT_THAT(compare(4, submit), HasSubstr("loaded as a binary"));
+}
+
+TEST_F(Batching, SeparateBuffersShareLaunchesWithinTheParameterLimit) {
+  const Kernel kernel = opencl::borrow(
+      device(),
+      own_kernel("__kernel void k(__global const int* a, __global int* b) { *b += *a; }", "k"));
+  device().prepare(kernel);
+  const auto common = opencl::borrow<int>(device(), own_buffer({1000}));
+  std::vector<cl_mem> buffers;
+  Queue queue{device()};
+  for (int i = 0; i < 600; ++i) {
+    buffers.push_back(own_buffer({i}));
+    queue.launch(kernel, items(1), in(common),
+                 inout(opencl::borrow<int>(device(), buffers.back())));
+  }
+  const Ticket ticket = queue.flush();
+  cl_event done = opencl::event(ticket);
+  clEnqueueBarrierWithWaitList(own_queue(), 1, &done, nullptr);
+  for (int i = 0; i < 600; ++i) ASSERT_EQ(read(buffers[i], 1), std::vector{1000 + i});
+  EXPECT_LE(queue.stats().device_launches, 6);
+}
+
+TEST_F(Batching, TwoKernelsOfOneNameStayTwoKernels) {
+  const std::array kernels{device().compile("__kernel void k(__global int* x) { *x = 1; }", "k"),
+                           device().compile("__kernel void k(__global int* x) { *x = 2; }", "k")};
+  const Submit submit = [&](Queue& queue, const Part& part, int job) {
+    queue.launch(kernels[job % 2], items(1), out(part));
+  };
+  EXPECT_THAT(compare(1, submit), HasSubstr("run as 2 steps"));
+}
+
+TEST_F(Batching, ABuildFailureHasTheUsersOwnLineNumbers) {
+  expect_error(Error::Code::compile, {":3:", "missing"}, [&] {
+    static_cast<void>(
+        device().compile("__kernel void k(__global int* x) {\n  *x = 1;\n  *x = missing;\n}", "k"));
+  });
+}
+
+}  // namespace
+}  // namespace corun::testing
