@@ -8,6 +8,11 @@ function(corun_add_example source)
 endfunction()
 
 corun_add_example(tiny_kernels_portable.cpp)
+# This one calls OpenCL itself, so it links the loader.
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND)
+  corun_add_example(two_programs.cpp OpenCL::OpenCL)
+endif()
 if(CORUN_HAVE_CUDA)
   corun_add_example(tiny_kernels.cu)
   corun_add_example(video.cu)

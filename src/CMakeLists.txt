@@ -4,6 +4,7 @@ add_subdirectory(plan)
 add_subdirectory(batch)
 add_subdirectory(runtime)
 add_subdirectory(backends)
+add_subdirectory(probe)
 
 # The runtime goes in whole, because much of the public API is called only from outside.
 add_library(corun_library SHARED backends/devices.cpp $<TARGET_OBJECTS:corun_runtime>)

@@ -40,6 +40,15 @@ class Json {
     writer_.EndArray();
   }
 
+  /// An array of bools, numbers or strings.
+  template <class Items>
+  void values(std::string_view key, const Items& items) {
+    write(key);
+    writer_.StartArray();
+    for (const auto& item : items) write(item);
+    writer_.EndArray();
+  }
+
  private:
   Json() = default;
 

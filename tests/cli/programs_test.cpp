@@ -98,6 +98,37 @@ TEST(Devices, SaysWhyEachBackEndHasNone) {
   EXPECT_THAT(backends, IsSupersetOf({"cuda", "opencl"}));
 }
 
+TEST(Probe, NeedsADevice) {
+  expect_bad_usage("corun probe --device abacus", "Devices here");
+  const Outcome outcome = run("corun probe --json", no_devices);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, IsEmpty());
+  EXPECT_THAT(outcome.err, HasSubstr("no device"));
+}
+
+class ProbeOn : public testing::TestWithParam<std::string> {};
+
+TEST_P(ProbeOn, ReportsEveryMeansThatItsApiHas) {
+  const std::string device = find_device(GetParam());
+  if (device.empty()) GTEST_SKIP() << "no " << GetParam() << " device";
+  const Outcome outcome = run("corun probe --json --device " + device);
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const rapidjson::Document result = outcome.json();
+  EXPECT_EQ(result["device"].GetString(), device);
+  EXPECT_THAT(keys(result), IsSupersetOf({"schema", "noisy", "launch_us", "copy_overlaps_kernel",
+                                          "copies_overlap", "shares_host_memory"}));
+  EXPECT_THAT(keys(result["at_once"]), IsSupersetOf({"one_queue", "many_queues"}));
+  EXPECT_EQ(result["at_once"].HasMember("graph"), GetParam() == "cuda");
+  for (const char* copy : {"pageable_up", "pageable_down", "pinned_up", "pinned_down"}) {
+    EXPECT_GT(result["copy_gb_per_s"][copy].GetDouble(), 0) << copy;
+  }
+  EXPECT_EQ(outcome.out.find("machine is noisy") != std::string::npos, result["noisy"].GetBool());
+  EXPECT_FALSE(result["advice"].Empty());
+}
+
+INSTANTIATE_TEST_SUITE_P(Device, ProbeOn, testing::Values("cuda", "opencl"),
+                         [](const auto& tested) { return tested.param; });
+
 TEST(Bench, AnswersAnUnknownWorkloadWithTheKnownOnes) {
   expect_bad_usage("corun-bench --json chains images-tiny", "\"images-tiny\"");
   expect_bad_usage("corun-bench images-tiny", "images-small");

@@ -1,0 +1,19 @@
+# The method, which the OpenCL back end shares. It uses no other part.
+corun_add_part(corun_gauge SOURCES gauge/gauge.cpp gauge/host_load.cpp USES Threads::Threads)
+if(NOT CORUN_TOOLS)
+  return()
+endif()
+
+find_package(fmt REQUIRED)
+# The shared library comes first, so the back ends give only what it hides: their drivers' handles.
+corun_add_part(corun_probe
+  SOURCES advice.cpp native.cpp opencl_rig.cpp portable.cpp probe.cpp
+  USES corun::corun corun_opencl corun_cuda corun_gauge fmt::fmt-header-only)
+target_include_directories(corun_probe SYSTEM PRIVATE ${CORUN_OPENCL_INCLUDE_DIR})
+target_compile_definitions(corun_probe PRIVATE CL_TARGET_OPENCL_VERSION=120)
+if(CORUN_HAVE_CUDA)
+  target_sources(corun_probe PRIVATE cuda_rig.cpp)
+  target_include_directories(corun_probe SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+else()
+  target_sources(corun_probe PRIVATE cuda_absent.cpp)
+endif()

@@ -1,0 +1,11 @@
+// What is measured through corun's own API, the same way on every back end.
+#pragma once
+
+#include "probe/result.hpp"
+
+namespace corun::probe {
+
+/// Fills in the overlap within a batch and the rate of arithmetic, or why they are missing.
+void measure_portable(const Device& device, Result& result);
+
+}  // namespace corun::probe

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "probe/result.hpp"
+
+namespace corun::probe {
+
+/// Measures what a device and its driver really overlap. Takes a few seconds.
+Result measure(const Device& device);
+
+}  // namespace corun::probe

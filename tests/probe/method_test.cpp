@@ -1,0 +1,77 @@
+// The probe's method, on devices made of arithmetic.
+
+#include <algorithm>
+
+#include <gmock/gmock.h>
+
+#include "probe/gauge/gauge.hpp"
+#include "probe/native.hpp"
+
+namespace corun::probe {
+namespace {
+
+constexpr double length_us = 10'000;
+
+/// Runs `slots` kernels at a time, at 5 us a launch and 7 ns a step.
+double model_us(unsigned slots, unsigned count, unsigned steps) {
+  const unsigned waves = (count + slots - 1) / slots;
+  return 5.0 * count + 0.007 * steps * waves;
+}
+
+Gauge gauge_of(unsigned slots) {
+  return {[=](unsigned count, unsigned steps) { return model_us(slots, count, steps); }, length_us};
+}
+
+TEST(Gauge, FindsEveryNumberOfSlotsExactlyUpToItsLimit) {
+  for (unsigned slots = 1; slots <= 300; ++slots) {
+    Gauge gauge = gauge_of(slots);
+    EXPECT_EQ(gauge.most_at_once(200), std::min(slots, 200U));
+    EXPECT_TRUE(gauge.steady());
+  }
+}
+
+TEST(Gauge, SeesThroughOccasionalDelays) {
+  int calls = 0;
+  const auto run = [&](unsigned count, unsigned steps) {
+    return model_us(12, count, steps) + (++calls % 5 == 1 ? 30'000 : 0);
+  };
+  Gauge gauge{run, length_us};
+  EXPECT_EQ(gauge.most_at_once(128), 12U);
+  EXPECT_TRUE(gauge.steady());
+}
+
+TEST(Gauge, DoesNotTakeADeviceThatSpeedsUpForOneThatOverlaps) {
+  double slowness = 2;
+  const auto run = [&](unsigned count, unsigned steps) {
+    return slowness * model_us(1, count, steps);
+  };
+  Gauge gauge{run, length_us};
+  slowness = 1;
+  EXPECT_FALSE(gauge.run_at_once(2));
+}
+
+TEST(Gauge, IsUnsteadyWhenMostRunsAreDelayed) {
+  double slowness = 1;
+  const auto run = [&](unsigned count, unsigned steps) {
+    return slowness * model_us(8, count, steps);
+  };
+  Gauge gauge{run, length_us};
+  for (slowness = 2; slowness < 5; ++slowness) gauge.run_at_once(2);
+  EXPECT_FALSE(gauge.steady());
+}
+
+TEST(Gauge, KeepsKernelsBoundedIfTheyNeverSeemToTakeTime) {
+  const Gauge gauge{[](unsigned, unsigned) { return 1.0; }, length_us};
+  EXPECT_LE(gauge.steps(), 1U << 26U);
+  EXPECT_FALSE(gauge.steady());
+}
+
+TEST(Overlapped, JudgesByHowMuchOfTheShorterJobIsHidden) {
+  EXPECT_TRUE(overlapped(100, 10, 101));
+  EXPECT_TRUE(overlapped(100, 100, 150));
+  EXPECT_FALSE(overlapped(100, 10, 109));
+  EXPECT_FALSE(overlapped(100, 100, 190));
+}
+
+}  // namespace
+}  // namespace corun::probe
