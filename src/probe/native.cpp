@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "probe/gauge/gauge.hpp"
+#include "probe/gauge/host_load.hpp"
 #include "support/clock.hpp"
 
 namespace corun::probe {
@@ -36,10 +36,7 @@ void measure_overlap(Rig& rig, Result& result) {
   const auto by = [&](Means means) -> AtOnce {
     const unsigned limit = rig.limit(means);
     if (limit == 0) return {.why_not = "not offered"};
-    Gauge gauge = gauge_of(rig, means);
-    const unsigned kernels = gauge.most_at_once(limit);
-    result.unsteady |= !gauge.steady();
-    return {.kernels = kernels, .or_more = kernels == limit};
+    return count_at_once(gauge_of(rig, means), limit, result);
   };
   result.one_queue = by(Means::one_queue);
   result.many_queues = by(Means::many_queues);
@@ -104,6 +101,15 @@ void measure_native(Rig& rig, Result& result) {
   measure_overlap(rig, result);
   measure_launches(rig, result);
   measure_copies(rig, result);
+}
+
+AtOnce count_at_once(Gauge gauge, unsigned limit, Result& result) {
+  constexpr double watch_us = 60'000;
+  const unsigned kernels = gauge.most_at_once(limit);
+  result.unsteady |= !gauge.steady();
+  // At once, because other work comes and goes.
+  result.busy_host |= host_is_busy(result.device, kernels, watch_us);
+  return {.kernels = kernels, .or_more = kernels == limit};
 }
 
 bool overlapped(double first_us, double second_us, double together_us) {

@@ -1,6 +1,7 @@
 // What the driver does by itself, measured on a Rig.
 #pragma once
 
+#include "probe/gauge/gauge.hpp"
 #include "probe/result.hpp"
 #include "probe/rig.hpp"
 
@@ -11,6 +12,9 @@ inline constexpr double kernel_us = 10'000;
 
 /// Fills in the overlap by each native means, the cost of a launch, and all about copies.
 void measure_native(Rig& rig, Result& result);
+
+/// Reads a gauge, and notes in `result` any noise that puts the reading in doubt.
+AtOnce count_at_once(Gauge gauge, unsigned limit, Result& result);
 
 /// Whether two jobs overlapped, from their times apart and together.
 bool overlapped(double first_us, double second_us, double together_us);

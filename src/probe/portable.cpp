@@ -64,10 +64,7 @@ void measure_batch(const Device& device, const Kernel& chain, Result& result) {
     result.batch.why_not = "not batched";
     return;
   }
-  Gauge gauge{run, kernel_us};
-  const unsigned kernels = gauge.most_at_once(limit);
-  result.batch = {.kernels = kernels, .or_more = kernels == limit};
-  result.unsteady |= !gauge.steady();
+  result.batch = count_at_once({run, kernel_us}, limit, result);
 }
 
 double measure_gflops(const Device& device, const Kernel& arithmetic) {

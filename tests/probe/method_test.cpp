@@ -56,7 +56,8 @@ TEST(Gauge, IsUnsteadyWhenMostRunsAreDelayed) {
     return slowness * model_us(8, count, steps);
   };
   Gauge gauge{run, length_us};
-  for (slowness = 2; slowness < 5; ++slowness) gauge.run_at_once(2);
+  slowness = 2;
+  for (int i = 0; i < 3; ++i) gauge.run_at_once(2);
   EXPECT_FALSE(gauge.steady());
 }
 

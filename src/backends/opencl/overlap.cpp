@@ -36,7 +36,8 @@ unsigned measure_useful_queues(Context& context) {
 Chains::Chains(const Context& context, cl_command_queue_properties properties)
     : context_{context},
       properties_{properties},
-      kernel_{build_kernel(context, {.text = chain_source}, "chain")} {}
+      kernel_{create_kernel(context, build_program(context, chain_source, "", "chain").get(),
+                            "chain")} {}
 
 void Chains::launch(unsigned count, unsigned queues, cl_uint steps) {
   const Api& api = context_.api();
