@@ -28,7 +28,9 @@ class SharedLibrary {
 
   template <class Function>
   Function* find(const char* name) const {
-    void* address = dlsym(handle_, name);
+    // What the program itself would call comes first: another loader, or a preloaded simulator.
+    void* address = dlsym(RTLD_DEFAULT, name);
+    if (address == nullptr) address = dlsym(handle_, name);
     if (address == nullptr) fail(code_, what_, " is too old: it has no ", name);
     return reinterpret_cast<Function*>(address);
   }

@@ -40,7 +40,7 @@ class Backend final : public detail::Backend {
   // Until the measurement is in, or if it fails, one queue for each compute unit is the guess.
   model::Concurrency concurrency(bool matters) override {
     constexpr unsigned most = 32;
-    if (matters) queues_.start(false);
+    if (matters && !context_->limits().single_threaded) queues_.start(false);
     const Measured* const measured = queues_.get();
     const unsigned lanes = measured != nullptr && measured->refusal.empty()
                                ? measured->queues
@@ -201,4 +201,3 @@ cl_mem detail::memory_of(const Place& place) {
 }
 
 }  // namespace corun
-__attribute__((weak)) unsigned corun::opencl::measure_useful_queues(Context&) { return 2; }  // TEMP

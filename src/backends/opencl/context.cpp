@@ -19,7 +19,8 @@ Limits limits_of(const Api& api, cl_device_id device) {
           .parameter_bytes = query<std::size_t>(get, device, CL_DEVICE_MAX_PARAMETER_SIZE),
           .compiles_to_ptx =
               query_text(get, device, CL_DEVICE_EXTENSIONS).find("cl_nv_compiler_options") !=
-              std::string::npos};
+              std::string::npos,
+          .single_threaded = query_text(get, device, CL_DEVICE_NAME) == "Oclgrind Simulator"};
 }
 
 }  // namespace

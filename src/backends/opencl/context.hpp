@@ -23,6 +23,7 @@ struct Limits {
   std::size_t sub_buffer_alignment;
   std::size_t parameter_bytes;
   bool compiles_to_ptx;
+  bool single_threaded;  ///< The driver must not be called from two threads at once.
 };
 
 DeviceInfo describe_device(const Api& api, cl_device_id device, std::string id);

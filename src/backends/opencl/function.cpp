@@ -263,7 +263,7 @@ void Function::describe(const detail::BlockShape& block, bool relaxed_math,
 }
 
 void Function::compile_batched(bool wait) {
-  if (inspection_.refusal.empty()) batched_.start(wait);
+  if (inspection_.refusal.empty()) batched_.start(wait || context_->limits().single_threaded);
 }
 
 std::shared_ptr<detail::Allocation> Function::symbol(std::string_view /*variable*/) {

@@ -37,6 +37,10 @@ void Queues::await(std::uint32_t step, std::uint32_t lane) {
 // Functions are posted in an order in which they can run, so one thread serves them all.
 void Queues::call_on_host(std::uint32_t lane, std::function<void()> function) {
   const Api& api = context_.api();
+  if (context_.limits().single_threaded) {
+    check(api.clFinish((*this)[lane]), "wait for a queue");
+    return function();
+  }
   const std::shared_ptr ready = context_.mark((*this)[lane]);
   const std::shared_ptr done =
       create("create an event", api.clReleaseEvent, api.clCreateUserEvent, context_.handle());
