@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <filesystem>
+#include <fstream>
 #include <random>
 
 #include "batch/opencl_c/includes.hpp"
@@ -10,6 +12,7 @@ namespace corun::opencl_c {
 namespace {
 
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 Inspection inspect_k(const std::string& source, const std::string& options = "") {
   const std::vector<std::string> kernels{"k", "other"};
@@ -30,6 +33,12 @@ TEST(OpenClC, EachRefusalHasItsReason) {
       {"kernel void other() {}\nvoid f() { other(); }\nkernel void k() { f(); }",
        "calls the kernel other"},
       {"#define ID asm(\"\")\nkernel void k() { ID; }", "assembly"},
+      {"global int count __attribute__((aligned(8)));\nkernel void k() {}", "variables"},
+      {"#undef get_group_id\nkernel void k() {}", "undefines or tests for get_group_id"},
+      {"#ifdef get_work_dim\n#endif\nkernel void k() {}", "undefines or tests"},
+      {"kernel void k() { bar\\\nrier(0); }", "splits a name"},
+      {"%:undef X\nkernel void k() {}", "digraph"},
+      {"kernel void k() { _Z12get_group_idj(0); }", "_Z12get"},
       {"kernel void k() { enqueue_kernel(); }", "launches kernels"},
       {"kernel void k() { int at = __LINE__; }", "where or when"},
       {"kernel void k() { __nvvm_read_ptx_sreg_ctaid_x(); }", "__nvvm_read"}};
@@ -46,9 +55,11 @@ TEST(OpenClC, ConstantsTypesAndUnreachedCodeAreNoObstacle) {
     typedef struct { int a; } Pair;
     struct Point { int x, y; };
     enum { first, second };
-    int prototype(int);
+    int __attribute__((overloadable)) prototype(int);
+    struct __attribute__((packed)) Packed { char c; } __attribute__((aligned(2)));
+    kernel void other() {}
     void unused() { asm(""); }  // asm
-    kernel void k() { char* s = "asm"; })")
+    kernel void k() { char* other = "asm"; })")
                 .refusal,
             "");
 }
@@ -61,7 +72,45 @@ TEST(OpenClC, AKernelSeesItsGroupThroughHelpersMacrosAndOptions) {
   EXPECT_TRUE(inspect_k("kernel void k() { ID; }", "-DN=1 -DID=get_local_id(0)").sees_groups);
   EXPECT_TRUE(
       inspect_k("#define GET(x) get_##x(0)\nkernel void k() { GET(local_id); }").sees_groups);
-  EXPECT_TRUE(inspect_k("#include \"absent.h\"\nkernel void k() { hidden(); }").sees_groups);
+}
+
+TEST(OpenClC, AKernelSeesItsGroupThroughCodeThatMacrosName) {
+  for (const std::string helper :
+       {"#define MAKE(n) int n() { return get_local_size(0); }\nMAKE(f)",
+        "#define MAKE(n, e) int n() { return e; }\nMAKE(f, get_local_size(0))",
+        "#define HEAD(n) int n()\nHEAD(f) { return get_local_size(0); }",
+        "#define HEAD int f()\nHEAD { return get_local_size(0); }",
+        "#define g f\nint g() { return get_local_size(0); }",
+        "#define IF if (1) {\nint f() { IF } return get_local_size(0); }",
+        "#if A\nint f() {\n#else\nint g() {\n#endif\nreturn get_local_size(0); }"}) {
+    EXPECT_TRUE(inspect_k(helper + "\nkernel void k() { f(); }").sees_groups) << helper;
+  }
+}
+
+TEST(OpenClC, WhatAnIfMayLeaveOutBecomesACompileError) {
+  const std::string source =
+      "#if HOST\n#include <math.h>\n#endif\nkernel void k() {\n#if PTX\nasm(\"\");\n#endif\n}";
+  EXPECT_EQ(inspect_k(source).refusal, "");
+  const std::string result = rewrite_k(source);
+  EXPECT_THAT(result, HasSubstr("#error corun could not read <math.h>"));
+  EXPECT_THAT(result, HasSubstr("corun_cannot_batch_assembly(\"\")"));
+}
+
+TEST(OpenClC, TheCompilerMustSeeTheDefinitionThatWasRewritten) {
+  EXPECT_THAT(rewrite_k("#if A\nkernel void k() {}\n#else\nMAKE(k)\n#endif"),
+              ::testing::ContainsRegex(
+                  "#if A.*#define CORUN_REWRITTEN\n#line 2\n.*#else.*#ifndef CORUN_REWRITTEN"));
+}
+
+TEST(OpenClC, AFileThatIncludesItselfIsSkippedOnlyIfItHasAGuard) {
+  const std::string name = "corun" + std::to_string(std::random_device{}()) + ".h";
+  const auto file = std::filesystem::path{::testing::TempDir()} / name;
+  const std::string include = "#include \"" + file.string() + "\"\n";
+  std::ofstream{file} << "#ifndef A\n#define A\n" << include << "#endif\n";
+  EXPECT_THAT(inline_includes(include, ""), Not(HasSubstr("#include")));
+  std::ofstream{file} << "#ifndef A\n#define A\n" << include << "#else\nsecond\n#endif\n";
+  EXPECT_THAT(inline_includes(include, ""), ::testing::ContainsRegex("#include.*second.*second"));
+  std::filesystem::remove(file);
 }
 
 TEST(OpenClC, OnlyHelpersThatAskForTheirPlaceAreGivenTheJob) {
@@ -76,6 +125,20 @@ TEST(OpenClC, BranchesMayEachOpenTheSameBrace) {
   const std::string result =
       rewrite_k("void f() {\n#if A\nif (a) {\n#else\nif (b) {\n#endif\n}\n}\nkernel void k() { }");
   EXPECT_THAT(result, HasSubstr("kernel void k(__global const uint* corun_table"));
+}
+
+TEST(OpenClC, AnEmptiedKernelLosesItsLoopHintsAndKeepsItsMacros) {
+  const std::string result = rewrite_k(
+      "kernel void other() {\n#define N 4\n#pragma unroll N\nfor (;;) {}\n}\nkernel void k() {}");
+  EXPECT_THAT(result, HasSubstr("#define N 4"));
+  EXPECT_THAT(result, Not(HasSubstr("unroll")));
+}
+
+TEST(OpenClC, AParameterMayPointToAnArray) {
+  const std::vector<std::string> kernels{"k"};
+  const std::vector<Parameter> parameters{{Parameter::Space::global, "uchar[6][2]*", "rows", true}};
+  EXPECT_THAT(rewrite(Outline{"kernel void k() {}", ""}, {"k", kernels, parameters, 1}),
+              HasSubstr("const uchar (*rows)[6][2] = (__global const uchar (*)[6][2])("));
 }
 
 TEST(OpenClC, DamagedSourceNeverCrashesIt) {

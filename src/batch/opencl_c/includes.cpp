@@ -41,6 +41,23 @@ std::optional<fs::path> existing(const fs::path& path) {
   return real;
 }
 
+/// Whether one `#ifndef X` and `#define X` hold the whole file.
+bool has_guard(const std::vector<Token>& tokens) {
+  if (tokens.size() < 6 || tokens[1] != "ifndef" || tokens[4] != "define" ||
+      tokens[2].text != tokens[5].text) {
+    return false;
+  }
+  int depth = 0;
+  for (std::size_t i = 1; i < tokens.size(); ++i) {
+    if (!tokens[i - 1].starts_directive) continue;
+    const std::string_view kind = tokens[i].text;
+    if (kind.starts_with("if")) ++depth;
+    if (kind.starts_with("el") && depth == 1) return false;
+    if (kind == "endif" && --depth == 0) return i + 1 == tokens.size();
+  }
+  return false;
+}
+
 class Inliner {
  public:
   explicit Inliner(std::string_view options) : folders_{folders_in(options)} {}
@@ -81,8 +98,6 @@ class Inliner {
   }
 
   void append_file(const fs::path& file) {
-    // A file that includes itself has a guard, or it would not have compiled.
-    if (std::ranges::count(open_, file) > 0) return;
     std::ostringstream stream;
     stream << std::ifstream{file, std::ios::binary}.rdbuf();
     const std::string source = stream.str();
@@ -90,6 +105,13 @@ class Inliner {
     const bool once = std::ranges::adjacent_find(tokens, [](const Token& a, const Token& b) {
                         return a.in_directive && a == "pragma" && b == "once";
                       }) != tokens.end();
+    // Without a guard, a file that includes itself may mean something else each time.
+    const auto times_open = std::ranges::count(open_, file);
+    if (times_open > 0 && (once || has_guard(tokens))) return;
+    if (times_open > 1) {
+      result_ += text("#include \"", file.string(), '"');
+      return;
+    }
     const std::string guard = text("CORUN_ONCE_", fs::hash_value(file));
     if (once) result_ += text("#ifndef ", guard, "\n#define ", guard, '\n');
     open_.push_back(file);

@@ -9,7 +9,8 @@ Outline::Outline(std::string text, std::string options)
     : text_{std::move(text)},
       options_{std::move(options)},
       tokens_{tokenize(text_)},
-      at_top_(tokens_.size()) {
+      at_top_(tokens_.size()),
+      conditional_(tokens_.size()) {
   // Where one option's value ends is not worth knowing: each name may stand for all that follow it
   // up to the next dash.
   const std::vector<Token> words = tokenize(options_);
@@ -19,7 +20,9 @@ Outline::Outline(std::string text, std::string options)
       return t == "-" && t.text.data()[-1] == ' ' && t.text.data()[1] == 'D';
     });
     const bool glued = word != words.begin() && word[-1] == "-" && word->text.starts_with('D');
-    note_mentions(word->text.substr(glued ? 1 : 0), {word + 2, end});
+    const std::string_view macro = word->text.substr(glued ? 1 : 0);
+    macros_.insert(macro);
+    note_mentions(macro, {word + 2, end});
   }
 
   std::vector<std::size_t> statement;  // At the top level, without what is inside braces.
@@ -29,16 +32,21 @@ Outline::Outline(std::string text, std::string options)
   for (std::size_t i = 0; i < tokens_.size(); ++i) {
     const Token& token = tokens_[i];
     if (token.starts_directive) {
-      i = read_directive(i, depth, branch_depths) - 1;
+      const std::size_t end = read_directive(i, depth, branch_depths);
+      for (; i < end; ++i) conditional_[i] = !branch_depths.empty();
+      --i;
       continue;
     }
+    conditional_[i] = !branch_depths.empty();
     at_top_[i] = depth == 0;
     if (token == "{" && depth++ == 0) {
       in_function = add_function(statement, i);
       statement.push_back(i);
-    } else if (token == "}" && depth > 0) {
+    } else if (token == "}" && depth == 0) {
+      mentions_[{}].insert("##");  // A macro opened it, so any code may be any function's.
+    } else if (token == "}") {
       if (--depth > 0 || !in_function) continue;
-      functions_.back().close_body = i;
+      close_function(i);
       statement.clear();
     } else if (token == ";" && depth == 0) {
       check_for_variable(std::exchange(statement, {}));
@@ -48,10 +56,33 @@ Outline::Outline(std::string text, std::string options)
   }
 
   std::erase_if(functions_, [](const Function& function) { return function.close_body == 0; });
+  for (const Function& function : functions_) check_for_statics(function);
+  note_unnamed_code();
+}
+
+void Outline::close_function(std::size_t close_body) {
+  // Branches may each have a head for this body. Only the last can be rewritten, but all count.
+  for (auto head = functions_.rbegin(); head != functions_.rend() && head->close_body == 0; ++head)
+    note_mentions(name_of(*head), tokens().subspan(head->name + 1, close_body - head->name));
+  functions_.back().close_body = close_body;
+}
+
+void Outline::note_unnamed_code() {
+  std::vector<bool> named(tokens_.size());
   for (const Function& function : functions_) {
-    note_mentions(name_of(function),
-                  tokens().subspan(function.name + 1, function.close_body - function.name));
-    check_for_statics(function);
+    if (macros_.contains(name_of(function))) continue;  // It is called by another name.
+    for (std::size_t i = function.name; i <= function.close_body; ++i) named[i] = true;
+  }
+  const auto writes_body = [&](std::size_t i) {
+    return at_top_[i] && macros_.contains(tokens_[i].text) && reach(tokens_[i].text).contains("{");
+  };
+  int nesting = 0;  // Of the parentheses after a macro that has a body in it.
+  for (std::size_t i = 0; i < tokens_.size(); ++i) {
+    const Token& token = tokens_[i];
+    if (named[i] || token.in_directive) continue;
+    if (writes_body(i) || nesting > 0 || !at_top_[i]) note_mentions({}, {&token, 1});
+    if (token == "(" && (nesting > 0 || (i > 0 && writes_body(i - 1)))) ++nesting;
+    if (token == ")" && nesting > 0) --nesting;
   }
 }
 
@@ -66,8 +97,11 @@ std::size_t Outline::read_directive(std::size_t hash, int& depth, std::vector<in
   if (kind.starts_with("if")) branch_depths.push_back(depth);
   if (kind.starts_with("el") && !branch_depths.empty()) depth = branch_depths.back();
   if (kind == "endif" && !branch_depths.empty()) branch_depths.pop_back();
-  if (kind == "include") incomplete_ = true;
+  if (kind.starts_with("if") || kind.starts_with("el") || kind == "undef") {
+    for (const Token& word : words.subspan(1)) tested_.insert(word.text);
+  }
   if (kind == "define" && words.size() > 1) {
+    macros_.insert(words[1].text);
     note_mentions(words[1].text, words.subspan(2));
   }
   return end;
@@ -97,8 +131,14 @@ void Outline::check_for_variable(std::span<const std::size_t> statement) {
   std::size_t names = 0;
   bool pointer = false;
   const Token* last = nullptr;
+  int nesting = 0;  // Of an attribute's parentheses.
   for (const std::size_t i : statement) {
     const Token& token = tokens_[i];
+    if (token == "__attribute__") continue;
+    if (nesting > 0 || (token == "(" && i > 0 && tokens_[i - 1] == "__attribute__")) {
+      nesting += static_cast<int>(token == "(") - static_cast<int>(token == ")");
+      continue;
+    }
     if (token == "=" || token == "[") break;
     if (token == "(") return;  // A prototype, or a macro that we cannot see through.
     last = &token;
@@ -129,7 +169,8 @@ void Outline::check_for_statics(const Function& function) {
 void Outline::note_mentions(std::string_view owner, std::span<const Token> tokens) {
   Names& mentioned = mentions_[owner];
   for (const Token& token : tokens) {
-    if (token.kind == Token::Kind::name || token == "##") mentioned.insert(token.text);
+    if (token.kind == Token::Kind::name || token == "##" || token == "{")
+      mentioned.insert(token.text);
   }
 }
 

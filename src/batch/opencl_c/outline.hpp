@@ -41,11 +41,20 @@ class Outline {
   /// Whether a token is outside every function and directive.
   [[nodiscard]] bool at_top(std::size_t token) const { return at_top_[token]; }
 
-  /// The name, and every name (and any `##`) that it mentions, itself or through others.
+  /// The name, and every name (and any `##` or `{`) that it mentions, itself or through others.
   [[nodiscard]] Names reach(std::string_view name) const;
 
-  /// Whether some #include is left, so that there may be code that is not seen here.
-  [[nodiscard]] bool incomplete() const { return incomplete_; }
+  /// The same for code that belongs to no known name, such as a function that a macro writes.
+  /// Any kernel may reach it.
+  [[nodiscard]] Names reach_of_unnamed() const { return reach({}); }
+
+  /// Whether a token is inside some #if, so that the compiler may never see it.
+  [[nodiscard]] bool conditional(std::size_t token) const { return conditional_[token]; }
+
+  /// Whether a directive defines, undefines or tests the name.
+  [[nodiscard]] bool preprocesses(std::string_view name) const {
+    return macros_.contains(name) || tested_.contains(name);
+  }
 
   /// Whether it has a variable that keeps its value from launch to launch (OpenCL C 2.0).
   [[nodiscard]] bool has_variables() const { return has_variables_; }
@@ -53,6 +62,8 @@ class Outline {
  private:
   std::size_t read_directive(std::size_t hash, int& depth, std::vector<int>& branch_depths);
   bool add_function(std::span<const std::size_t> head, std::size_t open_body);
+  void close_function(std::size_t close_body);
+  void note_unnamed_code();
   void check_for_variable(std::span<const std::size_t> statement);
   void check_for_statics(const Function& function);
   void note_mentions(std::string_view owner, std::span<const Token> tokens);
@@ -61,9 +72,11 @@ class Outline {
   std::string options_;
   std::vector<Token> tokens_;
   std::vector<bool> at_top_;
+  std::vector<bool> conditional_;
   std::vector<Function> functions_;
   std::map<std::string_view, Names> mentions_;
-  bool incomplete_ = false;
+  Names macros_;
+  Names tested_;
   bool has_variables_ = false;
 };
 

@@ -18,34 +18,47 @@ static_assert(sizeof(Sizes) == 7 * sizeof(Place) && Place::slot_bits == 16);
 // Every name starts with corun_, because the user's -D options already apply here. It has no loop
 // and no array, so that a CPU compiler can lift it all out of its loop over work-items.
 constexpr std::string_view definitions = R"(
+#if __OPENCL_C_VERSION__ >= 120
+#define CORUN_INLINE static inline
+#define corun_count_bits popcount
+#else
+#define CORUN_INLINE
+uint corun_count_bits(uint corun_n) {
+  corun_n -= (corun_n >> 1) & 0x55555555u;
+  corun_n = (corun_n & 0x33333333u) + ((corun_n >> 2) & 0x33333333u);
+  return ((corun_n + (corun_n >> 4)) & 0x0f0f0f0fu) % 255;
+}
+#endif
+
 typedef struct { size_t corun_x, corun_y, corun_z; } corun_Triple;
 typedef struct {
   corun_Triple corun_id, corun_size, corun_offset, corun_group, corun_groups;
   uint corun_rank;
 } corun_Job;
 
-static inline size_t corun_axis(const corun_Triple* corun_t, uint corun_d, size_t corun_else) {
+CORUN_INLINE size_t corun_axis(const corun_Triple* corun_t, uint corun_d, size_t corun_else) {
   return corun_d == 0 ? corun_t->corun_x : corun_d == 1 ? corun_t->corun_y
        : corun_d == 2 ? corun_t->corun_z : corun_else;
 }
 
-static inline size_t corun_linear_id(const corun_Job* corun_j) {
+CORUN_INLINE size_t corun_linear_id(const corun_Job* corun_j) {
   return ((corun_j->corun_id.corun_z - corun_j->corun_offset.corun_z) * corun_j->corun_size.corun_y
           + corun_j->corun_id.corun_y - corun_j->corun_offset.corun_y) * corun_j->corun_size.corun_x
          + corun_j->corun_id.corun_x - corun_j->corun_offset.corun_x;
 }
 
 // The reciprocal is rounded down, so the quotient that it gives is right or one too small.
-static inline uint corun_divide(uint corun_n, uint corun_d, uint corun_reciprocal) {
+CORUN_INLINE uint corun_divide(uint corun_n, uint corun_d, uint corun_reciprocal) {
   const uint corun_q = (uint)((ulong)corun_n * corun_reciprocal >> 32);
   return corun_q + (corun_n - corun_q * corun_d >= corun_d);
 }
 
-static inline __global const ulong* corun_find_job(__global const uint* corun_table,
+CORUN_INLINE __global const ulong* corun_find_job(__global const uint* corun_table,
     uint corun_first, uint corun_stride, corun_Job* corun_j) {
   const uint corun_real = (uint)get_group_id(0);
   __global const uint* corun_entry = corun_table + corun_real / 32 * 2;
-  const uint corun_number = corun_entry[0] + popcount(corun_entry[1] << (31 - corun_real % 32));
+  const uint corun_number =
+      corun_entry[0] + corun_count_bits(corun_entry[1] << (31 - corun_real % 32));
   __global const uint* corun_h = corun_table + (corun_first + (size_t)corun_number * corun_stride) / 4;
   __global const ulong* corun_r = (__global const ulong*)corun_h;
 
@@ -71,14 +84,15 @@ static inline __global const ulong* corun_find_job(__global const uint* corun_ta
   (corun_job->corun_id.corun_a - corun_job->corun_offset.corun_a >= corun_job->corun_size.corun_a)
 )";
 
+// Each name becomes one of these, so that one in parentheses cannot reach the driver's function.
 constexpr std::string_view replacements = R"(
-#define get_global_id(corun_d) corun_axis(&corun_job->corun_id, corun_d, 0)
-#define get_global_size(corun_d) corun_axis(&corun_job->corun_size, corun_d, 1)
-#define get_global_offset(corun_d) corun_axis(&corun_job->corun_offset, corun_d, 0)
-#define get_group_id(corun_d) corun_axis(&corun_job->corun_group, corun_d, 0)
-#define get_num_groups(corun_d) corun_axis(&corun_job->corun_groups, corun_d, 1)
-#define get_global_linear_id() corun_linear_id(corun_job)
-#define get_work_dim() (corun_job->corun_rank)
+#define corun_get_global_id(corun_d) corun_axis(&corun_job->corun_id, corun_d, 0)
+#define corun_get_global_size(corun_d) corun_axis(&corun_job->corun_size, corun_d, 1)
+#define corun_get_global_offset(corun_d) corun_axis(&corun_job->corun_offset, corun_d, 0)
+#define corun_get_group_id(corun_d) corun_axis(&corun_job->corun_group, corun_d, 0)
+#define corun_get_num_groups(corun_d) corun_axis(&corun_job->corun_groups, corun_d, 1)
+#define corun_get_global_linear_id() corun_linear_id(corun_job)
+#define corun_get_work_dim() (corun_job->corun_rank)
 )";
 
 std::string slot_list(const Request& request, std::string_view type) {
@@ -90,10 +104,10 @@ std::string slot_list(const Request& request, std::string_view type) {
 std::string declaration(const Request& request, std::size_t index) {
   const Parameter& p = request.parameters[index];
   const std::string place = text("corun_record[", 7 + index, ']');
-  const std::string pointee =
-      text(p.is_const ? "const " : "", p.is_volatile ? "volatile " : "", p.type);
+  const std::string qualifiers = text(p.is_const ? "const " : "", p.is_volatile ? "volatile " : "");
   const auto pointer = [&](std::string_view space, const std::string& address) {
-    return text(space, pointee, ' ', p.name, " = (", space, pointee, ")(", address, ");\n");
+    return text(space, qualifiers, declare(p.type, p.name), " = (", space, qualifiers,
+                declare(p.type, ""), ")(", address, ");\n");
   };
   if (p.space == Space::local) return pointer("__local ", text("corun_p", index));
   if (p.space == Space::constant && request.keep_constant) {
@@ -112,16 +126,25 @@ std::string declaration(const Request& request, std::size_t index) {
 
 }  // namespace
 
+std::string declare(std::string_view type, std::string_view name) {
+  // Drivers write a pointer to an array as "uchar[6]*".
+  const std::size_t bracket = type.find('[');
+  if (bracket == std::string_view::npos || !type.ends_with('*')) return text(type, ' ', name);
+  return text(type.substr(0, bracket), " (*", name, ')',
+              type.substr(bracket, type.size() - bracket - 1));
+}
+
 std::string prelude(const Request& request) {
   // OpenCL 1.2 cannot keep a pointer in memory, so each buffer is an argument, picked by number.
   std::string result = text(definitions, "#define CORUN_SLOTS ", slot_list(request, ""),
-                            "\nstatic inline __global char* corun_slot(uint corun_k",
+                            "\nCORUN_INLINE __global char* corun_slot(uint corun_k",
                             slot_list(request, "__global char* "), ") {\n  switch (corun_k) {\n");
   for (std::size_t i = 0; i < request.slots; ++i) {
     result += text("    case ", i, ": return corun_b", i, ";\n");
   }
   result += "  }\n  return 0;\n}\n";
-  for (const std::string_view name : job_functions) result += text("#undef ", name, '\n');
+  for (const std::string_view name : job_functions)
+    result += text("#undef ", name, "\n#define ", name, " corun_", name, '\n');
   return text(result, replacements, "#line 1\n");
 }
 
@@ -130,7 +153,7 @@ std::string batched_parameters(const Request& request) {
   for (std::size_t i = 0; i < request.parameters.size(); ++i) {
     const Parameter& p = request.parameters[i];
     // By its own type, which tells the driver how to align it.
-    if (p.space == Space::local) list += text(", __local ", p.type, " corun_p", i);
+    if (p.space == Space::local) list += text(", __local ", declare(p.type, text("corun_p", i)));
     if (p.space == Space::constant && request.keep_constant)
       list += text(", __constant char* corun_p", i);
   }
@@ -139,6 +162,10 @@ std::string batched_parameters(const Request& request) {
 
 std::string prologue(const Request& request, bool guarded) {
   std::string code =
+      // The user's macros could give these names other meanings.
+      "typedef char corun_types_are_redefined[sizeof(char) == 1 && sizeof(uint) == 4 && (uint)-1 > "
+      "0"
+      " && sizeof(ulong) == 8 && sizeof(size_t) == sizeof(sizeof(char)) ? 1 : -1];\n"
       "corun_Job corun_own;\nconst corun_Job* const corun_job = &corun_own;\n"
       "__global const ulong* const corun_record = "
       "corun_find_job(corun_table, corun_first, corun_stride, &corun_own);\n";

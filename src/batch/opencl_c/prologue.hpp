@@ -14,6 +14,9 @@ inline constexpr std::array<std::string_view, 7> job_functions{
     "get_global_id", "get_global_size", "get_global_offset", "get_global_linear_id",
     "get_group_id",  "get_num_groups",  "get_work_dim"};
 
+/// C for a variable of a type that the driver named. With no name, it is the type for a cast.
+std::string declare(std::string_view type, std::string_view name);
+
 /// Goes before the user's source.
 std::string prelude(const Request& request);
 

@@ -1,6 +1,7 @@
 #include "batch/opencl_c/rewrite.hpp"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <map>
 
@@ -11,6 +12,8 @@ namespace corun::opencl_c {
 namespace {
 
 using Prefixes = std::initializer_list<std::string_view>;
+
+constexpr std::array<std::string_view, 3> assembly{"asm", "__asm", "__asm__"};
 
 /// The first of `names` that starts with one of the prefixes; empty if none does.
 std::string_view find_prefixed(const Names& names, Prefixes prefixes) {
@@ -32,9 +35,44 @@ bool is_kernel(std::span<const std::string> kernels, std::string_view name) {
 /// Token pasting can spell any name, so a kernel that reaches it may reach everything.
 Names reach_of_kernel(const Outline& source, std::string_view kernel) {
   Names reached = source.reach(kernel);
+  reached.merge(source.reach_of_unnamed());
   if (!reached.contains("##")) return reached;
   for (const Token& token : source.tokens()) reached.insert(token.text);
   return reached;
+}
+
+/// Not every mention of a kernel's name is a call: it may be a variable's name too.
+bool is_called(const Outline& source, std::string_view name) {
+  const auto tokens = source.tokens();
+  for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
+    if (tokens[i] == name && tokens[i + 1] == "(" && !source.at_top(i)) return true;
+  }
+  return false;
+}
+
+bool reaches_assembly(const Names& reached) {
+  return std::ranges::any_of(assembly, [&](auto word) { return reached.contains(word); });
+}
+
+/// Assembly under an #if is mostly for another vendor, and is left for the compiler to find.
+bool has_certain_assembly(const Outline& source) {
+  for (std::size_t i = 0; i < source.tokens().size(); ++i) {
+    if (!source.conditional(i) && std::ranges::count(assembly, source.tokens()[i].text) > 0)
+      return true;
+  }
+  return false;
+}
+
+/// A name that a line break cuts in two, or a digraph or trigraph for `#`.
+bool has_odd_spelling(const Outline& source) {
+  const auto tokens = source.tokens();
+  const auto odd = [](const Token& a, const Token& b) {
+    const std::string_view gap{a.text.data() + a.text.size(), b.text.data()};
+    if (gap.empty()) return (a == "%" && b == ":") || (a == "?" && b == "?");
+    return (gap == "\\\n" || gap == "\\\r\n") && a.kind == Token::Kind::name &&
+           b.kind != Token::Kind::mark;
+  };
+  return std::ranges::adjacent_find(tokens, odd) != tokens.end();
 }
 
 std::string find_refusal(const Outline& source, std::string_view kernel,
@@ -46,20 +84,23 @@ std::string find_refusal(const Outline& source, std::string_view kernel,
   if (source.has_variables()) return "its program has variables that outlive a launch";
   for (const std::string_view name : job_functions) {
     if (source.defines(name)) return text("its source defines ", name, " itself");
+    if (source.preprocesses(name)) return text("its source undefines or tests for ", name);
   }
+  if (has_odd_spelling(source)) return "its source splits a name, or has a digraph or a trigraph";
   for (const std::string_view name : source.reach(kernel)) {
-    if (name != kernel && is_kernel(kernels, name) && source.defines(name)) {
+    if (name != kernel && is_kernel(kernels, name) && is_called(source, name)) {
       return text("it calls the kernel ", name);
     }
   }
   const Names reached = reach_of_kernel(source, kernel);
-  if (has_any(reached, {"asm", "__asm", "__asm__"})) return "it has inline assembly";
+  if (reaches_assembly(reached) && has_certain_assembly(source)) return "it has inline assembly";
   if (reached.contains("enqueue_kernel")) return "it launches kernels";
   if (has_any(reached, {"__LINE__", "__FILE__", "__COUNTER__", "__DATE__", "__TIME__"})) {
     return "it depends on where or when it was compiled";
   }
-  const std::string_view builtin = find_prefixed(
-      reached, {"__builtin_amdgcn", "__builtin_IB", "__nvvm", "__ockl", "__spirv", "corun_"});
+  const std::string_view builtin =
+      find_prefixed(reached, {"__builtin_amdgcn", "__builtin_IB", "__builtin_r600", "_Z", "__nvvm",
+                              "__ockl", "__spirv", "corun_"});
   return builtin.empty() ? "" : text("it uses ", builtin, ", which the rewriter does not know");
 }
 
@@ -72,8 +113,13 @@ class Edits {
 
   /// Leaves the directives, which may belong to an #if that started outside.
   void erase_between(std::size_t open, std::size_t close) {
+    bool loop_hint = false;  // It would be an error without its loop.
     for (std::size_t i = open + 1; i < close; ++i) {
-      if (!tokens_[i].in_directive) replace(i, "");
+      if (tokens_[i].starts_directive) {
+        loop_hint = is(i + 1, "pragma") &&
+                    (is(i + 2, "unroll") || is(i + 2, "nounroll") || is(i + 3, "loop"));
+      }
+      if (!tokens_[i].in_directive || loop_hint) replace(i, "");
     }
   }
 
@@ -121,14 +167,33 @@ void hand_job_down(const Outline& source, const Request& request, Edits& edits) 
   }
 }
 
+/// Makes compile errors of what must not be in the batched kernel, but which an #if may leave out.
+void plant_errors(const Outline& source, std::string_view kernel, Edits& edits) {
+  const bool assembles = reaches_assembly(reach_of_kernel(source, kernel));
+  const auto tokens = source.tokens();
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const std::string_view word = tokens[i].text;
+    if (i > 0 && tokens[i - 1].starts_directive &&
+        (word.starts_with("include") || word == "import"))
+      edits.replace(i, "error corun could not read");
+    if (assembles && std::ranges::count(assembly, word) > 0)
+      edits.replace(i, "corun_cannot_batch_assembly");
+  }
+}
+
+/// Shows that the definition at this token is one that the compiler sees. Keeps the line numbers.
+std::string witness(const Outline& source, std::size_t token) {
+  const auto breaks = std::count(source.text().data(), source.tokens()[token].text.data(), '\n');
+  return text("\n#define CORUN_REWRITTEN\n#line ", breaks + 1, '\n');
+}
+
 }  // namespace
 
 Inspection inspect(const Outline& source, std::string_view kernel,
                    std::span<const std::string> kernels) {
   const Names reached = reach_of_kernel(source, kernel);
   const bool sees_groups =
-      source.incomplete() || reached.contains("##") ||
-      has_any(reached, {"barrier", "local", "__local"}) ||
+      reached.contains("##") || has_any(reached, {"barrier", "local", "__local"}) ||
       !find_prefixed(reached, {"get_local_", "get_group_id", "get_num_", "get_enqueued_",
                                "get_sub_group", "get_max_sub_group", "work_group_", "sub_group_",
                                "intel_sub_group", "async_work_group", "wait_group_events"})
@@ -138,6 +203,7 @@ Inspection inspect(const Outline& source, std::string_view kernel,
 
 std::string rewrite(const Outline& source, const Request& request) {
   Edits edits{source};
+  plant_errors(source, request.kernel, edits);
   hand_job_down(source, request, edits);
   const bool guarded = !inspect(source, request.kernel, request.kernels).sees_groups;
   for (const Function& function : source.functions()) {
@@ -145,7 +211,8 @@ std::string rewrite(const Outline& source, const Request& request) {
     if (!is_kernel(request.kernels, name)) continue;
     edits.erase_between(function.name + 1, function.close_parameters);
     if (name == request.kernel) {
-      edits.replace(function.name + 1, '(' + batched_parameters(request));
+      edits.replace(function.name + 1,
+                    '(' + batched_parameters(request) + witness(source, function.name + 1));
       edits.replace(function.open_body, '{' + prologue(request, guarded));
     } else {
       // Emptied, to spare the compiler, and renamed, so that no call reaches the empty one.
@@ -161,7 +228,8 @@ std::string rewrite(const Outline& source, const Request& request) {
       edits.replace(i, "corun_prototype");
     }
   }
-  return prelude(request) + edits.apply();
+  return prelude(request) + edits.apply() +
+         "\n\n#ifndef CORUN_REWRITTEN\n#error a macro writes its definition\n#endif\n";
 }
 
 std::string without_empty_kernels(const Outline& source, std::span<const std::string> kernels) {
