@@ -23,6 +23,7 @@ corun_add_test(conformance_tests
 
 add_subdirectory(api)
 add_subdirectory(batch)
+add_subdirectory(corpus)
 add_subdirectory(cuda)
 add_subdirectory(opencl)
 if(CORUN_TOOLS)
