@@ -88,7 +88,7 @@ void add_job(detail::QueueState& queue, const Device& device, const Kernel& kern
   std::vector<detail::Use> uses(given.size());
   std::vector<detail::Argument> arguments;
   for (std::size_t i = 0; i < given.size(); ++i) {
-    const auto& [kind, setting, whole, offset, bytes] = given[i];
+    auto [kind, setting, whole, offset, bytes] = given[i];
     arguments.push_back(
         {kind, setting->size, kind == Kind::bytes ? setting->bytes.data() : nullptr});
     if (kind != Kind::pointer) continue;

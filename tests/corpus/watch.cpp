@@ -60,23 +60,22 @@ std::optional<Launch> first_launch(cl_command_queue queue, cl_kernel kernel,
 }
 
 }  // namespace
-}  // namespace corun::corpus
 
+// With C linkage, these are OpenCL's own functions, whatever the namespace.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, std::size_t size, const void* value) {
-  using namespace corun::corpus;
+extern "C" cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, std::size_t size,
+                                 const void* value) {
   const auto* const bytes = static_cast<const std::byte*>(value);
   const std::scoped_lock lock{watch().mutex};
   watch().settings[kernel][index] = {size, {bytes, bytes + (bytes != nullptr ? size : 0)}};
   return original<decltype(clSetKernelArg)>("clSetKernelArg")(kernel, index, size, value);
 }
 
-cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
-                              const std::size_t* offset, const std::size_t* global,
-                              const std::size_t* local, cl_uint wait_count, const cl_event* waits,
-                              cl_event* event) {
-  using namespace corun::corpus;
-  using Counts = corun::detail::Geometry::Counts;
+extern "C" cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                                         const std::size_t* offset, const std::size_t* global,
+                                         const std::size_t* local, cl_uint wait_count,
+                                         const cl_event* waits, cl_event* event) {
+  using Counts = detail::Geometry::Counts;
   std::optional<cl_int> status;
   const auto native = [&] {
     status = original<decltype(clEnqueueNDRangeKernel)>("clEnqueueNDRangeKernel")(
@@ -96,10 +95,12 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if (!launch) return native();
     if (wait_count > 0) require(clWaitForEvents(wait_count, waits), "wait for events");
     outcome = replay(*launch, [&] { require(native(), "launch the original"); });
-  } catch (const corun::Error& error) {
-    outcome = corun::text("FAILED: ", error.what());
+  } catch (const Error& error) {
+    outcome = text("FAILED: ", error.what());
   }
   std::cout << "corpus\t" << name << '\t' << outcome << '\n' << std::flush;
   return status ? *status : native();
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace corun::corpus
