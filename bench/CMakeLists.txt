@@ -7,8 +7,9 @@ target_include_directories(corun_bench_method PUBLIC ${PROJECT_SOURCE_DIR})
 corun_add_program(corun-bench
   SOURCES
     corun_variants.cpp main.cpp million.cpp print_json.cpp print_text.cpp run.cpp
-    opencl/backend.cpp opencl/baselines.cpp
-  USES corun_bench_method corun_cli ${CORUN_OPENCL_LIBRARY})
+    host/maps.cpp host/pipelines.cpp host/race.cpp
+    opencl/backend.cpp opencl/baselines.cpp opencl/link.cpp
+  USES corun_bench_method corun_cli Threads::Threads ${CORUN_OPENCL_LIBRARY})
 set_target_properties(corun-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(corun-bench PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_include_directories(corun-bench SYSTEM PRIVATE ${CORUN_OPENCL_INCLUDE_DIR})
@@ -23,7 +24,8 @@ file(CONFIGURE OUTPUT generated/kernel_source.hpp @ONLY
 target_include_directories(corun-bench SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 if(CORUN_HAVE_CUDA)
-  target_sources(corun-bench PRIVATE cuda/backend.cpp cuda/baselines.cpp cuda/kernels.cu)
+  target_sources(corun-bench PRIVATE
+    cuda/backend.cpp cuda/baselines.cpp cuda/kernels.cu cuda/link.cpp)
   target_compile_definitions(corun-bench PRIVATE CORUN_BENCH_CUDA)
   target_link_libraries(corun-bench PRIVATE CUDA::cudart_static)
 endif()

@@ -61,4 +61,23 @@ KERNEL void absorb(GLOBAL const unsigned* table, GLOBAL unsigned* slot, unsigned
   *slot = *slot * 31 + table[index];
 }
 
+KERNEL void add(GLOBAL const unsigned* a, GLOBAL const unsigned* b, GLOBAL unsigned* c, int n) {
+  const int i = THREAD_X;
+  if (i < n) c[i] = a[i] + b[i];
+}
+
+KERNEL void churn(GLOBAL const unsigned* src, GLOBAL unsigned* dst, int n, int steps) {
+  const int i = THREAD_X;
+  if (i >= n) return;
+  unsigned v = src[i];
+  for (int step = 0; step < steps; ++step) v = (v ^ (v >> 7)) * 1664525U + 1013904223U;
+  dst[i] = v;
+}
+
+KERNEL void multiply(GLOBAL const float* a, GLOBAL const float* b, GLOBAL const float* c,
+                     GLOBAL float* product, int n) {
+  const int i = THREAD_X;
+  if (i < n) product[i] = a[i] * b[i] * c[i];
+}
+
 // NOLINTEND(misc-definitions-in-headers, modernize-use-auto)

@@ -10,7 +10,8 @@ int main(int argc, char** argv) {
     app.add_option("WORKLOAD", options.workloads, "What to run; by default, all");
     app.add_option("--device", options.device, "As `corun devices` names it; by default, the best")
         ->type_name("ID");
-    app.add_flag("--quick", options.quick, "Few repetitions and, on a CPU, fewer images");
+    app.add_flag("--quick", options.quick,
+                 "Few repetitions and, for the largest workloads, less data");
     app.add_flag("--json", options.json, "Print one JSON object");
     app.add_flag("--verbose", options.verbose, "Show every variant, and what corun chose");
     app.footer(corun::bench::list_workloads() + R"(

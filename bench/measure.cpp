@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "bench/sample.hpp"
 #include "bench/stopwatch.hpp"
 
 namespace corun::bench {
@@ -14,16 +15,6 @@ constexpr std::size_t rounds = 9;
 /// A variant this much slower than its group's best cannot win, and gets a token share of time.
 constexpr double hopeless_factor = 2;
 constexpr double token_share = 0.025;
-
-struct Sample {
-  double submit_us;
-  double us;
-};
-
-double median(std::vector<Sample> samples, double Sample::*field) {
-  std::ranges::sort(samples, {}, field);
-  return (samples[(samples.size() - 1) / 2].*field + samples[samples.size() / 2].*field) / 2;
-}
 
 struct Entrant {
   Variant* variant;

@@ -53,9 +53,9 @@ void print_heading(const Conditions& conditions) {
   fmt::print(
       "Median microseconds; each ratio is native / corun. Kernels were ready in {:.0f} ms.\n",
       conditions.set_up_us / 1000);
-  if (conditions.quick)
-    fmt::print("A quick run, not to be quoted: few repetitions{}.\n",
-               device.is_gpu ? "" : ", and the larger workloads cut short");
+  if (conditions.quick) {
+    fmt::print("A quick run, not to be quoted: few repetitions, and the largest work cut short.\n");
+  }
   fmt::print("\n");
   print_line("", fmt::format("{:-^52}      ", " submit and run "),
              fmt::format("{:-^52}", " replay "));

@@ -1,11 +1,13 @@
 #include "bench/run.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
 #include "bench/corun_variants.hpp"
+#include "bench/host/workloads.hpp"
 #include "bench/measure.hpp"
 #include "bench/million.hpp"
 #include "bench/print.hpp"
@@ -23,6 +25,11 @@ const Recipe* find_recipe(std::string_view name) {
   return found == recipes().end() ? nullptr : &*found;
 }
 
+const HostRecipe* find_host_recipe(std::string_view name) {
+  const auto* found = std::ranges::find(host_recipes, name, &HostRecipe::name);
+  return found == std::end(host_recipes) ? nullptr : found;
+}
+
 bool is_opencl(const Device& device) { return device.info().id.starts_with("opencl"); }
 
 std::vector<std::string> default_workloads(const Device& device) {
@@ -31,6 +38,7 @@ std::vector<std::string> default_workloads(const Device& device) {
     if (!recipe.opencl_only || is_opencl(device)) names.emplace_back(recipe.name);
   }
   names.emplace_back(million);
+  for (const HostRecipe& recipe : host_recipes) names.emplace_back(recipe.name);
   return names;
 }
 
@@ -59,6 +67,24 @@ Effort effort_for(const Device& device, bool quick) {
           .min_timed_runs = 5};
 }
 
+std::unique_ptr<Link> open_link(const Device& device) {
+#ifdef CORUN_BENCH_CUDA
+  if (!is_opencl(device)) return open_cuda_link(device);
+#endif
+  return open_opencl_link(device);
+}
+
+HostRig open_host_rig(const Device& device, bool quick) {
+  Effort effort = effort_for(device, quick);
+  if (!quick) {
+    // One run moves up to gigabytes, and varies less than a run of tiny launches does.
+    effort.warm_up_us /= 2;
+    effort.timed_us /= 2;
+    effort.min_timed_runs = 3;
+  }
+  return {.device = device, .link = open_link(device), .quick = quick, .effort = effort};
+}
+
 Result run_workload(std::string_view name, const Device& device, Backend& backend, bool quick) {
   if (name == million) return run_long_loop(device, backend, quick ? 50'000 : 1'000'000);
   Workload workload = find_recipe(name)->make();
@@ -79,12 +105,13 @@ std::string list_workloads() {
   };
   for (const Recipe& recipe : recipes()) add(recipe.name, recipe.summary);
   add(million, "a million launches in one loop (--quick: 50,000): is the cost flat?");
+  for (const HostRecipe& recipe : host_recipes) add(recipe.name, recipe.summary);
   return "Workloads:" + list;
 }
 
 void run(const Options& options) {
   for (const std::string& name : options.workloads) {
-    if (name != million && !find_recipe(name)) {
+    if (name != million && !find_recipe(name) && !find_host_recipe(name)) {
       throw cli::BadInput{fmt::format("no workload \"{}\"\n{}", name, list_workloads())};
     }
   }
@@ -102,15 +129,24 @@ void run(const Options& options) {
       .device = device.info(), .quick = options.quick, .set_up_us = set_up.us()};
   if (!options.json) print_heading(conditions);
 
+  // Opened on first use, since its streams would slow the baselines that wait for the whole device.
+  std::optional<HostRig> host_rig;
+  const auto run_one = [&](std::string_view name) {
+    const HostRecipe* recipe = find_host_recipe(name);
+    if (!recipe) return run_workload(name, device, *backend, options.quick);
+    if (!host_rig) host_rig = open_host_rig(device, options.quick);
+    return recipe->run(*host_rig);
+  };
+
   std::vector<Result> results;
   for (const std::string& name : options.workloads.empty() ? possible : options.workloads) {
-    Result& result = results.emplace_back(run_workload(name, device, *backend, options.quick));
+    Result& result = results.emplace_back(run_one(name));
     result.name = name;
     if (!options.json) print_row(result, options.verbose);
   }
   if (options.json) print_json(conditions, results);
   if (!std::ranges::all_of(results, &Result::verified)) {
-    throw std::runtime_error{"some output differs from that of the serial run"};
+    throw std::runtime_error{"some output is wrong"};
   }
 }
 

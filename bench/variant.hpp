@@ -13,11 +13,11 @@
 
 namespace corun::bench {
 
-/// The variants that compete for one headline figure.
-enum class Group : std::uint8_t { native, corun, native_replay, corun_replay };
+/// The variants that compete for one headline figure. A floor does only part of the work.
+enum class Group : std::uint8_t { native, corun, native_replay, corun_replay, floor };
 
 constexpr std::string_view name_of(Group group) {
-  constexpr std::array names{"native", "corun", "native_replay", "corun_replay"};
+  constexpr std::array names{"native", "corun", "native_replay", "corun_replay", "floor"};
   return names.at(static_cast<std::size_t>(group));
 }
 

@@ -17,7 +17,20 @@ inline void check(cudaError_t status, const char* what) {
 using DeviceMemory = Owned<void*, cudaFree>;
 using PinnedMemory = Owned<void*, cudaFreeHost>;
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+/// Makes the runtime use the GPU behind a corun device.
+inline void select(const Device& device) {
+  const std::string& id = device.info().id;
+  check(cudaSetDevice(std::stoi(id.substr(id.find(':') + 1))), "cudaSetDevice");
+}
+
+inline Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  return Stream{stream};
+}
 
 }  // namespace corun::bench::cuda

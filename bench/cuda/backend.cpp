@@ -84,8 +84,7 @@ class CudaRig final : public Rig {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const Device& device) {
-    const std::string& id = device.info().id;
-    check(cudaSetDevice(std::stoi(id.substr(id.find(':') + 1))), "cudaSetDevice");
+    select(device);
     for (const auto filter : kernels.filters) device.prepare(filter);
     device.prepare(kernels.chain);
     device.prepare(kernels.absorb);

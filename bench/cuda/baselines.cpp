@@ -20,11 +20,7 @@ using StreamPool = std::shared_ptr<const std::vector<Stream>>;
 
 StreamPool make_streams(std::size_t count) {
   auto streams = std::make_shared<std::vector<Stream>>();
-  while (streams->size() < count) {
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-    streams->emplace_back(stream);
-  }
+  while (streams->size() < count) streams->push_back(make_stream());
   return streams;
 }
 

@@ -5,5 +5,6 @@
 namespace corun::bench::cuda {
 
 const Kernels kernels{{blur, sharpen, tone}, chain, absorb};
+const LinkKernels link_kernels{add, churn, multiply, blur};
 
 }  // namespace corun::bench::cuda

@@ -11,6 +11,14 @@ struct Kernels {
   void (*absorb)(const unsigned*, unsigned*, unsigned);
 };
 
+struct LinkKernels {
+  void (*add)(const unsigned*, const unsigned*, unsigned*, int);
+  void (*churn)(const unsigned*, unsigned*, int, int);
+  void (*multiply)(const float*, const float*, const float*, float*, int);
+  void (*blur)(const float*, float*, int, int);
+};
+
 extern const Kernels kernels;
+extern const LinkKernels link_kernels;
 
 }  // namespace corun::bench::cuda

@@ -206,6 +206,22 @@ TEST_P(BenchOn, RunsSlicesOnlyOnOpenCl) {
   EXPECT_EQ(outcome.status, GetParam() == "opencl" ? 0 : 2) << outcome.out << outcome.err;
 }
 
+TEST_P(BenchOn, ChecksEveryWorkloadThatStartsOnTheHost) {
+  const Outcome outcome = bench(
+      "--json host-add host-add-pinned host-add-either host-heavy-either images-host two-streams "
+      "two-streams-pageable");
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  const rapidjson::Document results = outcome.json();
+  const rapidjson::Value& workloads = results["workloads"];
+  ASSERT_EQ(workloads.Size(), 7U);
+  for (const auto& workload : workloads.GetArray()) {
+    EXPECT_TRUE(workload["verified"].GetBool());
+    EXPECT_THAT(keys(workload["us"]), IsSupersetOf({"corun", "corun_first", "native"}));
+  }
+  EXPECT_TRUE(workloads[1]["us"].HasMember("upload_only"));
+  EXPECT_THAT(keys(workloads[2]["us"]), IsSupersetOf({"all_cpu_threads", "device_only"}));
+}
+
 TEST_P(BenchOn, ReportsTheCostAndMemoryOfALongLoop) {
   const Outcome outcome = bench("--json million");
   ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
