@@ -8,6 +8,8 @@ function(corun_add_example source)
 endfunction()
 
 corun_add_example(tiny_kernels_portable.cpp)
+corun_add_example(host_add.cpp)
+corun_add_example(two_frames.cpp)
 # This one calls OpenCL itself, so it links the loader.
 find_package(OpenCL QUIET)
 if(OpenCL_FOUND)
