@@ -72,7 +72,7 @@ def main() -> int:
     def tidy(file: Path) -> subprocess.CompletedProcess[str]:
         # A kernel's linkage changes its name in the PTX, so it is the author's choice.
         checks = [LINKAGE_CHECKS_OFF] if file.suffix in CUDA_SUFFIXES else []
-        command = ["clang-tidy", "--quiet", *checks, file, "--", *flags_for(file, build, toolkit)]
+        command = ["clang-tidy", "--quiet", *checks, str(file), "--", *flags_for(file, build, toolkit)]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     # The largest first, so that no core is left waiting for one at the end.

@@ -1,3 +1,4 @@
+add_subdirectory(support)
 add_subdirectory(model)
 add_subdirectory(graph)
 add_subdirectory(plan)

@@ -13,11 +13,12 @@ endfunction()
 
 corun_add_test(unit_tests
   SOURCES batch/opencl_c_test.cpp graph/analyser_test.cpp model/occupancy_test.cpp plan/planner_test.cpp
-    plan/tuning_test.cpp runtime/pool_test.cpp
+    plan/tuning_test.cpp runtime/host_side_test.cpp runtime/pool_test.cpp
   USES corun_runtime corun_opencl_c)
 
 corun_add_test(conformance_tests
-  SOURCES conformance/error_test.cpp conformance/fixture.cpp conformance/launch_test.cpp
+  SOURCES conformance/error_test.cpp conformance/fixture.cpp conformance/host_data_test.cpp
+    conformance/launch_test.cpp
     conformance/memory_test.cpp conformance/random_program_test.cpp conformance/time_test.cpp
   USES corun::corun)
 

@@ -74,6 +74,10 @@ namespace detail {
 template <class T>
 struct Pointer : Use {};
 
+/// The elements of a host container.
+template <class T>
+struct HostArray : Use {};
+
 template <Mode mode>
 struct Declare {
   template <class T>
@@ -91,11 +95,12 @@ struct Declare {
     return (*this)(slice, slice.size());
   }
 
-  /// A host container: good for `Queue::call`, but no argument for a kernel.
+  /// A host container: good for `Queue::call` and `Queue::map`, but not for a launch.
   template <class R, std::enable_if_t<is_range<R>, int> = 0>
-  Use operator()(R&& host) const {  // NOLINT(cppcoreguidelines-missing-std-forward)
+  HostArray<RangeElement<R>> operator()(
+      R&& host) const {  // NOLINT(cppcoreguidelines-missing-std-forward)
     require_lasting<R>();
-    return declare<RangeElement<R>>(place_of(std::data(host)), std::size(host));
+    return {declare<RangeElement<R>>(place_of(std::data(host)), std::size(host))};
   }
 
  private:
@@ -120,7 +125,7 @@ struct Local {
 
 }  // namespace detail
 
-// Each takes (pointer, region), (slice), (slice, region) or, for a call, (host container).
+// Each takes (pointer, region), (slice), (slice, region) or, for a call or a map, (host container).
 
 /// Only read.
 inline constexpr detail::Declare<detail::Mode::in> in{};

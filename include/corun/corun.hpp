@@ -5,6 +5,8 @@
 #include <corun/buffer.hpp>
 #include <corun/device.hpp>
 #include <corun/error.hpp>
+#include <corun/map.hpp>
+#include <corun/pinned.hpp>
 #include <corun/plan.hpp>
 #include <corun/queue.hpp>
 #include <corun/shape.hpp>

@@ -38,6 +38,9 @@ struct QueueOptions {
   /// Lets OpenCL kernels be batched although the compiler may then round differently, as it may
   /// under -cl-fast-relaxed-math. Results can then depend on the strategy.
   bool batch_relaxed_math = false;
+  /// The most pinned memory through which ordinary host memory is copied. With 0, the driver
+  /// copies it, which blocks the caller.
+  std::size_t staging_bytes = std::size_t{64} << 20;
 };
 
 /// Counts since the queue was made. Held work is not counted until it is submitted.
@@ -45,7 +48,10 @@ struct Stats {
   std::uint64_t launches = 0;          ///< Kernel launches as you made them.
   std::uint64_t batched_launches = 0;  ///< Those of them that ran inside a batch.
   std::uint64_t device_launches = 0;   ///< Kernel launches as the device saw them.
-  std::uint64_t submissions = 0;       ///< Windows and plan runs.
+  std::uint64_t copies =
+      0;  ///< To and from ordinary host memory, a large one counting once for each chunk.
+  std::uint64_t transfers = 0;    ///< The packs that those went in.
+  std::uint64_t submissions = 0;  ///< Windows and plan runs.
 };
 
 /// Marks a `Queue::call` that need not wait for earlier calls, only for its declared memory.
@@ -78,31 +84,48 @@ class CORUN_API Queue {
                {detail::describe(detail::As<Parameters>::convert(arguments))...});
   }
 
+  /// Runs an element-wise or row-wise kernel over host arrays, in chunks whose copies and kernels
+  /// overlap, and waits for it and for all earlier work. The kernel must write every element of an
+  /// `out` array. Other arguments, buffers too, go to each chunk as they are.
+  template <class... Arguments>
+  MapReport map(const Kernel& kernel, const Over& over, const Arguments&... arguments) {
+    return run_map(kernel, over.domain_, {detail::describe(detail::mapped(arguments))...});
+  }
+
+  template <class... Parameters, class... Arguments>
+  MapReport map(void (*kernel)(Parameters...), const Over& over, const Arguments&... arguments) {
+    static_assert(sizeof...(Parameters) == sizeof...(Arguments),
+                  "corun: wrong number of arguments for this kernel");
+    return run_map(
+        detail::Native<void(Parameters...)>::of(kernel), over.domain_,
+        {detail::describe(detail::As<Parameters>::convert(detail::mapped(arguments)))...});
+  }
+
   /// Copies between buffers, slices, symbols and contiguous ranges of equal type and size.
   template <class To, class From>
   void copy(To&& destination, From&& source) {
-    copy_elements(detail::elements(std::forward<To>(destination)),
-                  detail::elements(std::forward<From>(source)));
+    copy_elements(detail::all_of(std::forward<To>(destination)),
+                  detail::all_of(std::forward<From>(source)));
   }
 
   /// Copies `count` elements. Either end may also be a host or device pointer.
   template <class To, class From, class Count>
   void copy(To&& destination, From&& source, Count count) {
     const std::size_t size = detail::to_size(count, "the size of a copy");
-    copy_elements(detail::first_elements(std::forward<To>(destination), size),
-                  detail::first_elements(std::forward<From>(source), size));
+    copy_elements(detail::first_of(std::forward<To>(destination), size),
+                  detail::first_of(std::forward<From>(source), size));
   }
 
   /// Sets every element, of 1, 2, 4, 8 or 16 bytes, to `value`.
   template <class To, class T>
   void fill(To&& destination, const T& value) {
-    fill_elements(detail::elements(std::forward<To>(destination)), value);
+    fill_elements(detail::all_of(std::forward<To>(destination)), value);
   }
 
   template <class To, class T, class Count>
   void fill(To&& destination, const T& value, Count count) {
     const std::size_t size = detail::to_size(count, "the size of a fill");
-    fill_elements(detail::first_elements(std::forward<To>(destination), size), value);
+    fill_elements(detail::first_of(std::forward<To>(destination), size), value);
   }
 
   /// Puts a function among the work, ordered by `uses` and after earlier calls.
@@ -201,6 +224,9 @@ class CORUN_API Queue {
   void add_launch(const Kernel& kernel, const detail::Geometry& geometry, Arguments arguments);
   void add_launch(const detail::NativeKernel& kernel, const detail::Geometry& geometry,
                   Arguments arguments);
+  MapReport run_map(const Kernel& kernel, const detail::Domain& domain, Arguments arguments);
+  MapReport run_map(const detail::NativeKernel& kernel, const detail::Domain& domain,
+                    Arguments arguments);
   void add_copy(const detail::Span& to, const detail::Span& from);
   void add_fill(const detail::Span& to, const void* pattern, std::size_t pattern_bytes);
   void add_call(detail::Api api, std::function<void(void*)> function, Order order,

@@ -35,6 +35,8 @@ struct Dim {
 
 namespace detail {
 
+struct Internal;
+
 struct Geometry {
   enum class Counts { blocks, items, items_in_any_block };
 
@@ -69,6 +71,7 @@ class Shape {
 
  private:
   friend class Queue;
+  friend struct detail::Internal;
   detail::Geometry geometry_;
 };
 

@@ -7,6 +7,9 @@ namespace {
 
 using Batch = Choice::Batch;
 
+// One each for an upload, a kernel and a download, and one to get the next upload ready.
+constexpr unsigned pipeline_lanes = 4;
+
 struct Estimate {
   double steps = 0;
   double width = 0;   ///< The most steps in one level.
@@ -20,10 +23,11 @@ Estimate estimate(const Situation& situation, Batch batch, unsigned lanes) {
   for (std::size_t i = 0; i < groups.size();) {
     double steps = 0;
     double waves = 0;
-    for (const auto level = groups[i].level; i < groups.size() && groups[i].level == level; ++i) {
+    for (const Group& head = groups[i];
+         i < groups.size() && groups[i].level == head.level && groups[i].stage == head.stage; ++i) {
       const Group& group = groups[i];
       const bool batched = is_batched(group, batch, situation.families);
-      steps += batched ? 1 : group.count;
+      steps += batched || is_staged(group.kind) ? 1 : group.count;
       total.batched += batched ? group.count : 0;
       if (group.kind != Task::Kind::launch) continue;
       waves += static_cast<double>(group.size) /
@@ -33,6 +37,7 @@ Estimate estimate(const Situation& situation, Batch batch, unsigned lanes) {
     total.width = std::max(total.width, steps);
     total.rounds += std::max({1.0, waves, steps / lanes});
   }
+  if (situation.survey.stages() > 1) total.width = std::max<double>(total.width, pipeline_lanes);
   return total;
 }
 
@@ -66,7 +71,9 @@ bool fits_graph(const Situation& situation) {
 }
 
 Choice spread(const Situation& situation, Batch batch, bool graph) {
-  return simplified(situation, {.batch = batch, .lanes = situation.device.lanes, .graph = graph});
+  const unsigned lanes =
+      std::max(situation.device.lanes, situation.survey.stages() > 1 ? pipeline_lanes : 1);
+  return simplified(situation, {.batch = batch, .lanes = lanes, .graph = graph});
 }
 
 std::vector<Candidate> candidates(const Situation& situation) {
@@ -76,6 +83,8 @@ std::vector<Candidate> candidates(const Situation& situation) {
   const Estimate first = estimate(situation, guess.batch, guess.lanes);
 
   std::vector<Candidate> result{{guess}};
+  // The link sets a pipeline's pace, and its trials would be long.
+  if (situation.survey.stages() > 1 && situation.survey.needs_host()) return result;
   const auto consider = [&](const Choice& wish) {
     const Choice choice = simplified(situation, wish);
     if (std::ranges::count(result, choice, &Candidate::choice) > 0) return;

@@ -34,6 +34,8 @@ void LaneDealer::deal(const graph::Graph& graph, Schedule& schedule) {
   awaited_.assign(std::size_t{lanes} * lanes, 0);
   continued_.assign(schedule.steps.size(), 0);
   graph::Node next_join = graph.tasks();
+  // Uploads share one link, so they keep lane 0 to themselves and follow each other without a gap.
+  const unsigned first_free = std::ranges::any_of(schedule.steps, &Step::inbound) ? 1 : 0;
   unsigned chains = 0;
 
   for (std::uint32_t index = 0; index < schedule.steps.size(); ++index) {
@@ -49,11 +51,13 @@ void LaneDealer::deal(const graph::Graph& graph, Schedule& schedule) {
 
     Step& step = schedule.steps[index];
     const auto chain = std::ranges::find_if(needed, [&](auto s) { return continued_[s] == 0; });
-    if (chain != needed.end()) {
+    if (step.inbound) {
+      continued_[index] = 1;
+    } else if (chain != needed.end()) {
       continued_[*chain] = 1;
       step.lane = schedule.steps[*chain].lane;
     } else {
-      step.lane = chains++ % lanes;
+      step.lane = first_free + chains++ % (lanes - first_free);
     }
 
     step.first_wait = static_cast<std::uint32_t>(schedule.waits.size());
@@ -68,7 +72,7 @@ void LaneDealer::deal(const graph::Graph& graph, Schedule& schedule) {
     }
     frontiers_.resize(join_ends_.back());
   }
-  schedule.lanes = std::clamp(chains, 1U, lanes);
+  schedule.lanes = std::clamp(first_free + chains, 1U, lanes);
 }
 
 }  // namespace corun::plan

@@ -9,8 +9,12 @@ namespace {
 // A batch is a 1-D launch, and that has fewer than 2^31 blocks.
 constexpr std::uint64_t most_batched_blocks = std::uint64_t{1} << 30;
 
-void add_singles(const Group& group, Schedule& schedule) {
-  for (std::uint32_t i = 0; i < group.count; ++i) schedule.steps.push_back({group.first + i, 1});
+void add_singles(const Input& input, const Group& group, Schedule& schedule) {
+  for (std::uint32_t i = group.first; i < group.first + group.count; ++i) {
+    const Task::Kind kind = input.tasks[schedule.order[i]].kind;
+    schedule.steps.push_back({.first = i, .count = 1, .inbound = kind == Task::Kind::inbound});
+    if (is_staged(kind)) ++schedule.packs;
+  }
 }
 
 void add_batch(std::uint32_t first, std::uint32_t count, Schedule& schedule) {
@@ -48,7 +52,7 @@ void Planner::schedule(const Input& input, const Survey& survey, const Choice& c
                        Schedule& result) {
   result.choice = choice;
   result.lanes = 1;
-  result.launches = result.batched_launches = 0;
+  result.launches = result.batched_launches = result.staged_copies = result.packs = 0;
   result.steps.clear();
   result.waits.clear();
   result.order.assign(survey.order().begin(), survey.order().end());
@@ -56,10 +60,14 @@ void Planner::schedule(const Input& input, const Survey& survey, const Choice& c
 
   for (const Group& group : survey.groups()) {
     if (group.kind == Task::Kind::launch) result.launches += group.count;
-    if (is_batched(group, choice.batch, input.families)) {
+    if (is_staged(group.kind)) result.staged_copies += group.count;
+    if (is_staged(group.kind) && !choice.as_given) {
+      result.steps.push_back({group.first, group.count});
+      ++result.packs;
+    } else if (is_batched(group, choice.batch, input.families)) {
       add_batches(input, group, result);
     } else {
-      add_singles(group, result);
+      add_singles(input, group, result);
     }
   }
   if (choice.lanes > 1 && result.steps.size() > 1) deal_lanes(input, result);

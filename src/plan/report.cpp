@@ -101,8 +101,18 @@ std::string report(const Situation& situation, const Schedule& schedule, const T
     said += " and " + counted(others, "other operation", "other operations");
   }
   said +=
-      text(" in ", counted(groups.back().level + 1, "level", "levels"), " of dependency, run as ",
+      text(" in ", counted(situation.survey.levels(), "level", "levels"), " of dependency, run as ",
            counted(schedule.steps.size(), "step", "steps"), ": ", describe(used, lane), ".\n");
+
+  if (situation.survey.stages() > 1 && used.lanes > 1) {
+    said += text("  A pipeline of ", situation.survey.stages(),
+                 " stages, whose copies and kernels overlap.\n");
+  }
+  if (schedule.staged_copies > 0) {
+    said += text("  ", counted(schedule.staged_copies, "copy", "copies"),
+                 " of ordinary host memory in ", counted(schedule.packs, "transfer", "transfers"),
+                 ".\n");
+  }
 
   const std::vector<Tally> tallies = tally(situation, schedule.choice);
   for (std::size_t i = 0; i < tallies.size(); ++i) {

@@ -25,12 +25,14 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 };
 
-/// One thing for the device to do: a task, or a batch of independent launches of one family.
+/// One thing for the device to do: a task, a batch of independent launches of one family, or a
+/// pack of staged copies.
 struct Step {
   std::uint32_t first;  ///< In `Schedule::order`.
   std::uint32_t count;
   bool batch = false;
   bool signals = false;  ///< A step on another lane waits for this one.
+  bool inbound = false;
   std::uint32_t lane = 0;
   std::uint32_t first_wait = 0;  ///< In `Schedule::waits`.
   std::uint32_t wait_count = 0;
@@ -46,6 +48,8 @@ struct Schedule {
   std::vector<std::uint32_t> waits;
   std::uint64_t launches = 0;
   std::uint64_t batched_launches = 0;
+  std::uint64_t staged_copies = 0;
+  std::uint64_t packs = 0;
 
   [[nodiscard]] std::span<const std::uint32_t> tasks_of(const Step& step) const {
     return std::span{order}.subspan(step.first, step.count);

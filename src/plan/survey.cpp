@@ -12,6 +12,8 @@ namespace {
 // A wave of blocks takes a microsecond or more and a launch a few, so this many hide the launch.
 constexpr std::uint64_t large_waves = 8;
 
+constexpr std::uint64_t least_stage_bytes = std::uint64_t{2} << 20;
+
 constexpr std::uint32_t kinds = static_cast<std::uint32_t>(Task::Kind::call) + 1;
 
 bool is_large(const Task& task, std::span<const Family> families) {
@@ -56,6 +58,10 @@ void Survey::take(const Input& input, const graph::Graph& graph) {
     sort_by(graph.levels(), [&](std::uint32_t task) { return graph.level(task); });
   }
 
+  levels_ = graph.levels();
+  find_stages(input, graph);
+  if (stages_ > 1) sort_by(stages_, [&](std::uint32_t task) { return stage_of_[task]; });
+
   groups_.clear();
   for (std::uint32_t first = 0, end = 0; first < order_.size(); first = end) {
     const std::uint32_t head = order_[first];
@@ -67,11 +73,50 @@ void Survey::take(const Input& input, const graph::Graph& graph) {
     for (; end < order_.size(); ++end) {
       const std::uint32_t next = order_[end];
       if (sorts_[next] != sorts_[head] || graph.level(next) != graph.level(head)) break;
+      if (stage_of(next) != stage_of(head)) break;
+      if (is_staged(task.kind) && end > first &&
+          size + input.tasks[next].size + (end - first + 1) * pack_alignment > input.slot_bytes)
+        break;
       if (most_claims > 0 && !fits(input, next, most_claims) && end > first) break;
       size += input.tasks[next].size;
     }
-    groups_.push_back({task.kind, is_large(task, input.families), task.family, graph.level(head),
-                       first, end - first, size});
+    groups_.push_back({task.kind, is_large(task, input.families), task.family, stage_of(head),
+                       graph.level(head), first, end - first, size});
+  }
+}
+
+// No task is in an earlier stage than one that it waits for, so sorting by stage keeps the order.
+void Survey::find_stages(const Input& input, const graph::Graph& graph) {
+  stages_ = 1;
+  const auto uploaded = [](const Task& task) {
+    return task.kind == Task::Kind::upload || task.kind == Task::Kind::inbound ? task.size : 0;
+  };
+  std::uint64_t total = 0;
+  for (const Task& task : input.tasks) total += uploaded(task);
+  // Eight stages hide most of the first and the last, but none should be too short to fill the
+  // link.
+  const std::uint64_t stage_bytes =
+      std::min(std::max(total / 8, least_stage_bytes), input.slot_bytes);
+  if (total <= stage_bytes || stage_bytes == 0) return;
+
+  stage_of_.assign(graph.tasks(), 0);
+  std::uint64_t filled = 0;
+  for (graph::Node task = 0; task < graph.tasks(); ++task) {
+    if (const std::uint64_t bytes = uploaded(input.tasks[task]); bytes > 0) {
+      if (filled > 0 && filled + bytes + pack_alignment > stage_bytes) {
+        ++stages_;
+        filled = 0;
+      }
+      filled += bytes + pack_alignment;
+      stage_of_[task] = stages_ - 1;
+    }
+    for (const graph::Node node : graph.predecessors(task)) {
+      while (stage_of_.size() <= node) {
+        const auto [a, b] = graph.parts(static_cast<graph::Node>(stage_of_.size()));
+        stage_of_.push_back(std::max(stage_of_[a], stage_of_[b]));
+      }
+      stage_of_[task] = std::max(stage_of_[task], stage_of_[node]);
+    }
   }
 }
 
@@ -83,11 +128,17 @@ bool Survey::fits(const Input& input, std::uint32_t task, std::size_t most_claim
 
 bool Survey::needs_host() const {
   return std::ranges::any_of(groups_, [](const Group& group) {
-    return group.kind == Task::Kind::host_copy || group.kind == Task::Kind::call;
+    return is_staged(group.kind) || group.kind == Task::Kind::call;
   });
 }
 
 std::uint64_t Survey::signature(std::span<const Family> families) const {
+  // How a pipeline's bytes fall into its stages changes from run to run, and does not matter.
+  if (stages_ > 1) {
+    std::uint64_t hash = mix(size_class(stages_), size_class(order_.size()));
+    for (const Family& family : families) hash += family.identity;
+    return hash;
+  }
   std::uint64_t hash = 0;
   for (const Group& group : groups_) {
     hash = mix(hash, group.kind == Task::Kind::launch ? families[group.family].identity

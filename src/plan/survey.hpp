@@ -17,13 +17,16 @@ struct Group {
   Task::Kind kind;
   bool large;  ///< Each launch fills the device many times over, so its launch cost is hidden.
   std::uint32_t family;
+  std::uint32_t stage;
   std::uint32_t level;
   std::uint32_t first;  ///< In `Survey::order`.
   std::uint32_t count;
   std::uint64_t size;  ///< Of all its tasks.
 };
 
-/// The work, level by level and group by group. Every choice is a way to walk these groups.
+/// The work, stage by stage, level by level and group by group. Every choice is a way to walk these
+/// groups. A stage is a few megabytes of uploads and all that they make ready, so that one stage
+/// can upload while the last computes and the one before it downloads.
 class Survey {
  public:
   void take(const Input& input, const graph::Graph& graph);
@@ -31,9 +34,9 @@ class Survey {
   [[nodiscard]] std::span<const Group> groups() const { return groups_; }
   [[nodiscard]] std::span<const std::uint32_t> order() const { return order_; }
 
-  [[nodiscard]] bool has_independent_tasks() const {
-    return !groups_.empty() && order_.size() > groups_.back().level + 1;
-  }
+  [[nodiscard]] bool has_independent_tasks() const { return order_.size() > levels_; }
+  [[nodiscard]] std::uint32_t levels() const { return levels_; }
+  [[nodiscard]] std::uint32_t stages() const { return stages_; }
 
   /// Whether the host has to act while the work runs, which a native graph does not allow.
   [[nodiscard]] bool needs_host() const;
@@ -47,6 +50,14 @@ class Survey {
 
   [[nodiscard]] bool fits(const Input& input, std::uint32_t task, std::size_t most_claims);
 
+  void find_stages(const Input& input, const graph::Graph& graph);
+  [[nodiscard]] std::uint32_t stage_of(std::uint32_t task) const {
+    return stages_ > 1 ? stage_of_[task] : 0;
+  }
+
+  std::uint32_t levels_ = 1;
+  std::uint32_t stages_ = 1;
+  std::vector<std::uint32_t> stage_of_;  ///< For each task and join.
   Numbering claimed_;
   std::vector<Group> groups_;
   std::vector<std::uint32_t> order_;

@@ -13,10 +13,12 @@ namespace corun::plan {
 struct Task {
   enum class Kind : std::uint8_t {
     launch,
-    copy,       ///< A copy that the device makes by itself.
-    fill,       ///< Likewise a fill.
-    host_copy,  ///< A copy to or from ordinary host memory.
-    call,       ///< A library call or a host function.
+    inbound,   ///< A copy from host memory that the device can read by itself.
+    copy,      ///< Any other copy that the device makes by itself.
+    fill,      ///< Likewise a fill.
+    upload,    ///< From ordinary host memory, through a pinned slot.
+    download,  ///< Likewise to it.
+    call,      ///< A library call or a host function.
   };
 
   Kind kind;
@@ -24,6 +26,13 @@ struct Task {
   std::uint64_t size = 0;    ///< A launch's blocks; otherwise bytes.
   std::size_t detail = 0;    ///< Where the rest of it is kept. The planner does not look.
 };
+
+/// A copy in a slot may be moved by less than this, to align it as its other end is.
+inline constexpr std::size_t pack_alignment = 16;
+
+inline bool is_staged(Task::Kind kind) {
+  return kind == Task::Kind::upload || kind == Task::Kind::download;
+}
 
 /// Launches of one kernel with one block shape: those that could share a batch.
 struct Family {
@@ -47,6 +56,8 @@ struct Input {
   /// What each task must have to itself while other lanes run. It is `accesses`, unless the back
   /// end cannot tell ranges of one allocation apart across lanes.
   const graph::Accesses& claims;
+  /// What a pinned slot holds; 0 where copies are not worth a pipeline.
+  std::uint64_t slot_bytes = 0;
 };
 
 }  // namespace corun::plan

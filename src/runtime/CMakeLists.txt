@@ -1,4 +1,4 @@
 corun_add_part(corun_runtime
-  SOURCES collector.cpp decision.cpp device.cpp device_state.cpp memory.cpp plan_state.cpp pool.cpp
+  SOURCES collector.cpp decision.cpp device.cpp device_state.cpp map/chunks.cpp map/map.cpp memory.cpp parcel.cpp plan_state.cpp pool.cpp
     queue.cpp queue_state.cpp ticket.cpp timeline.cpp trial.cpp
-  USES corun_plan Threads::Threads)
+  USES corun_plan corun_support)

@@ -12,6 +12,7 @@
 #include "plan/schedule.hpp"
 #include "runtime/allocation.hpp"
 #include "runtime/kernel.hpp"
+#include "runtime/slots.hpp"
 #include "runtime/work.hpp"
 
 namespace corun::detail {
@@ -57,6 +58,8 @@ class Executor : public Interface {
 
   virtual std::shared_ptr<Marker> mark(bool timed) = 0;
   virtual void synchronize() = 0;
+  /// All the time that it has spent pinning memory.
+  [[nodiscard]] virtual double setup_us() const = 0;
 
   /// Later work waits for the marker on the device. False if it is not one that this can wait for.
   virtual bool follow(const Marker& marker) = 0;
@@ -78,6 +81,8 @@ class Backend : public Interface {
     bool has_pointers;  ///< Kernels can take raw pointers.
     /// Two lanes may change different ranges of one allocation at the same time.
     bool shares_allocations;
+    bool stages;               ///< Ordinary host memory is copied through pinned slots.
+    double operations_per_us;  ///< At its peak, roughly.
   };
 
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
@@ -87,13 +92,17 @@ class Backend : public Interface {
   virtual model::Concurrency concurrency(bool matters) = 0;
 
   virtual std::shared_ptr<Allocation> allocate(std::size_t bytes) = 0;
+  /// Null when there is no room.
+  virtual std::shared_ptr<void> allocate_pinned(std::size_t bytes) = 0;
+  /// Host memory as the device's own. Only where the two share memory.
+  virtual std::shared_ptr<Allocation> view_host(void* memory, std::size_t bytes, bool written) = 0;
   virtual Endpoint locate(const Span& span) = 0;
 
   virtual std::shared_ptr<KernelState> compile(std::string_view source, std::string_view name,
                                                std::string_view options) = 0;
   virtual std::shared_ptr<KernelState> find(const NativeKernel& kernel) = 0;
 
-  virtual std::unique_ptr<Executor> make_executor() = 0;
+  virtual std::unique_ptr<Executor> make_executor(StagingSize staging) = 0;
 };
 
 }  // namespace corun::detail

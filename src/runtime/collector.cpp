@@ -35,6 +35,13 @@ void make_rectangle(const Use& use, graph::Access& access) {
 
 }  // namespace
 
+Collector::Collector(DeviceState& device, const QueueOptions& options)
+    : device_{device},
+      backend_{device.backend()},
+      traits_{backend_.traits()},
+      relaxed_math_{options.batch_relaxed_math},
+      slot_bytes_{!traits_.stages ? 0 : StagingSize::within(options.staging_bytes).slot_bytes} {}
+
 std::size_t Collector::FamilyHash::operator()(const FamilyKey& key) const {
   const auto& [x, y, z] = key.block.threads;
   const auto threads = std::uint64_t{x} << 40 ^ std::uint64_t{y} << 20 ^ z;
@@ -42,6 +49,7 @@ std::size_t Collector::FamilyHash::operator()(const FamilyKey& key) const {
 }
 
 std::shared_ptr<Work> Collector::exchange(std::shared_ptr<Work> next) {
+  if (next) next->slot_bytes = slot_bytes_;
   last_key_ = {};
   families_.clear();
   recently_held_ = {};
@@ -77,6 +85,8 @@ void Collector::add_launch(const std::shared_ptr<KernelState>& kernel, const Geo
     bool declared = false;
     for (const Argument& argument : arguments) {
       ++position;
+      if (argument.kind > Argument::Kind::local)
+        reject("chunk_length and chunk_offset are for map");
       for (const Use& use : std::span{argument.uses, argument.use_count}) {
         if (!traits_.has_pointers && use.base.allocation == nullptr && use.base.at != 0) {
           reject("this device has no raw pointers; pass a Buffer or a slice of one");
@@ -108,27 +118,45 @@ void Collector::add_copy(const Span& to, const Span& from) {
            "; slice one of them, or give a count");
   }
   if (to.bytes == 0) return;
-  all_or_nothing([&] {
-    const Copy copy{locate(to, Mode::out), locate(from, Mode::in), to.bytes};
-    const std::uint64_t target = flat_address(copy.to.place);
-    const std::uint64_t source = flat_address(copy.from.place);
-    if (std::max(target, source) - std::min(target, source) < copy.bytes) {
-      reject("cannot copy ", copy.bytes, " bytes: the source and the destination overlap");
-    }
-    if (copy.to.memory != Memory::device && copy.from.memory != Memory::device) {
+  const Copy copy{locate(to), locate(from), to.bytes};
+  const std::uint64_t target = flat_address(copy.to.place);
+  const std::uint64_t source = flat_address(copy.from.place);
+  if (std::max(target, source) - std::min(target, source) < copy.bytes) {
+    reject("cannot copy ", copy.bytes, " bytes: the source and the destination overlap");
+  }
+  const bool from_host = copy.from.memory != Memory::device;
+  const bool pageable = copy.to.memory == Memory::pageable || copy.from.memory == Memory::pageable;
+  if (from_host && copy.to.memory != Memory::device) {
+    return all_or_nothing([&] {
+      add_ends(copy, false);
       add_host_call([copy](void*) { std::memcpy(copy.to.host(), copy.from.host(), copy.bytes); });
-    } else {
-      const bool pageable =
-          copy.to.memory == Memory::pageable || copy.from.memory == Memory::pageable;
-      add_task(pageable ? Kind::host_copy : Kind::copy, copy);
-    }
-  });
+    });
+  }
+
+  // A staged copy goes in chunks that each fit a slot, so that one is packed while the last is
+  // sent.
+  const bool staged = pageable && slot_bytes_ > 0;
+  const std::size_t chunk = staged ? slot_bytes_ - 2 * plan::pack_alignment : copy.bytes;
+  const Kind kind = staged ? (from_host ? Kind::upload : Kind::download)
+                           : (from_host ? Kind::inbound : Kind::copy);
+  // Both ends are in range by now, so only the first chunk can be rejected.
+  // them.
+  for (std::size_t done = 0; done < copy.bytes; done += chunk) {
+    Copy part{copy.to, copy.from, std::min(chunk, copy.bytes - done)};
+    part.to.place.at += done;
+    part.from.place.at += done;
+    all_or_nothing([&] {
+      add_ends(part, to.symbol != nullptr);
+      add_task(kind, part);
+    });
+  }
 }
 
 void Collector::add_fill(const Span& to, std::span<const std::byte> pattern) {
   if (to.bytes == 0) return;
   all_or_nothing([&] {
-    const Endpoint target = locate(to, Mode::out);
+    const Endpoint target = locate(to);
+    add_target(target.place, to.bytes, to.symbol != nullptr);
     Fill fill{target.place, to.bytes, {}, pattern.size()};
     std::ranges::copy(pattern, fill.pattern.begin());
     if (target.memory == Memory::device) return add_task(Kind::fill, fill);
@@ -153,16 +181,24 @@ void Collector::add_call(Call call, bool in_order, std::span<const Use> uses) {
   });
 }
 
-Endpoint Collector::locate(const Span& span, Mode mode) {
-  const Endpoint endpoint = span.place.allocation != nullptr ? Endpoint{span.place, Memory::device}
-                                                             : backend_.locate(span);
-  add_use({.base = endpoint.place, .bytes = span.bytes, .mode = mode});
-  // Kernels whose variables cannot be listed read this token. Such copies need no order among
+Endpoint Collector::locate(const Span& span) {
+  if (span.place.allocation != nullptr) return {span.place, Memory::device};
+  const Endpoint found = backend_.locate(span);
+  return found.memory == Memory::pageable && device_.is_lent_pinned(span)
+             ? Endpoint{span.place, Memory::pinned}
+             : found;
+}
+
+void Collector::add_ends(const Copy& copy, bool to_symbol) {
+  add_target(copy.to.place, copy.bytes, to_symbol);
+  add_use({.base = copy.from.place, .bytes = copy.bytes, .mode = Mode::in});
+}
+
+void Collector::add_target(const Place& place, std::size_t bytes, bool is_symbol) {
+  add_use({.base = place, .bytes = bytes, .mode = Mode::out});
+  // Kernels whose variables cannot be listed read this token. Writes to symbols need no order among
   // themselves, which is just what `accumulate` says.
-  if (span.symbol != nullptr && mode != Mode::in) {
-    add_access({symbols_token, 1, graph::Mode::accumulate});
-  }
-  return endpoint;
+  if (is_symbol) add_access({symbols_token, 1, graph::Mode::accumulate});
 }
 
 void Collector::add_use(const Use& use) {

@@ -7,7 +7,9 @@
 #include <span>
 #include <unordered_map>
 
-#include "runtime/backend.hpp"
+#include <corun/queue.hpp>
+
+#include "runtime/device_state.hpp"
 #include "runtime/work.hpp"
 
 namespace corun::detail {
@@ -15,8 +17,7 @@ namespace corun::detail {
 /// Checks the user's operations and adds them to a Work. One that is rejected leaves no trace.
 class Collector {
  public:
-  Collector(Backend& backend, bool relaxed_math)
-      : backend_{backend}, traits_{backend.traits()}, relaxed_math_{relaxed_math} {}
+  Collector(DeviceState& device, const QueueOptions& options);
 
   [[nodiscard]] Work& work() const { return *work_; }
 
@@ -41,7 +42,9 @@ class Collector {
   };
 
   std::uint32_t family_of(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
-  Endpoint locate(const Span& span, Mode mode);
+  Endpoint locate(const Span& span);
+  void add_target(const Place& place, std::size_t bytes, bool is_symbol);
+  void add_ends(const Copy& copy, bool to_symbol);
   void add_use(const Use& use);
   void add_access(const graph::Access& access, const Allocation* allocation = nullptr);
   void hold(Allocation& allocation);
@@ -53,9 +56,11 @@ class Collector {
   void all_or_nothing(Add add);
   void abandon_task(std::size_t details_size);
 
+  DeviceState& device_;
   Backend& backend_;
   Backend::Traits traits_;
   bool relaxed_math_;
+  std::size_t slot_bytes_;  ///< 0 where the device reads the host's memory by itself.
   std::shared_ptr<Work> work_;
 
   // These spare most launches a hash table and an atomic count.

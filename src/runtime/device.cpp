@@ -2,6 +2,7 @@
 
 #include "runtime/device_state.hpp"
 #include "runtime/internal.hpp"
+#include "support/clock.hpp"
 
 namespace corun {
 
@@ -21,8 +22,10 @@ const DeviceInfo& Device::info() const { return Internal::state(*this)->backend(
 Kernel Device::compile(std::string_view source, std::string_view name,
                        std::string_view options) const {
   detail::DeviceState& device = *Internal::state(*this);
-  return Internal::wrap<Kernel>(
-      device.guarded([&] { return device.backend().compile(source, name, options); }));
+  const double start = now_us();
+  auto kernel = device.guarded([&] { return device.backend().compile(source, name, options); });
+  kernel->set_compile_us(now_us() - start);
+  return Internal::wrap<Kernel>(std::move(kernel));
 }
 
 std::shared_ptr<detail::Allocation> Device::allocate(std::size_t bytes) const {
@@ -37,6 +40,14 @@ void Device::prepare(const Kernel& kernel) const {
 void Device::prepare_native(const detail::NativeKernel& kernel) const {
   detail::DeviceState& device = *Internal::state(*this);
   device.guarded([&] { device.backend().find(kernel)->compile_batched(true); });
+}
+
+void* detail::allocate_pinned(const Device& device, std::size_t bytes) {
+  return Internal::state(device)->lend_pinned(bytes);
+}
+
+void detail::free_pinned(const Device& device, void* memory) noexcept {
+  Internal::peek(device)->take_back_pinned(memory);
 }
 
 }  // namespace corun

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "runtime/timeline.hpp"
-#include "support/text.hpp"
+#include "support/errors.hpp"
 
 namespace corun::detail {
 
@@ -11,6 +11,29 @@ void DeviceState::watch(const std::shared_ptr<Timeline>& timeline) {
   const std::scoped_lock lock{mutex_};
   std::erase_if(timelines_, [](const auto& watched) { return watched.expired(); });
   timelines_.push_back(timeline);
+}
+
+void* DeviceState::lend_pinned(std::size_t bytes) {
+  auto memory = guarded([&] { return backend_->allocate_pinned(std::max<std::size_t>(bytes, 1)); });
+  if (!memory) {
+    fail(Error::Code::out_of_memory, "cannot pin ", bytes,
+         " bytes of host memory; ordinary memory works too, more slowly");
+  }
+  const std::scoped_lock lock{mutex_};
+  pinned_[place_of(memory.get()).at] = {memory, bytes};
+  return memory.get();
+}
+
+void DeviceState::take_back_pinned(void* memory) {
+  std::unique_lock lock{mutex_};
+  const auto entry = pinned_.extract(place_of(memory).at);
+  lock.unlock();  // Freeing may wait for the device.
+}
+
+bool DeviceState::is_lent_pinned(const Span& span) {
+  const std::scoped_lock lock{mutex_};
+  const auto below = pinned_.lower_bound(span.place.at);
+  return below != pinned_.end() && span.place.at + span.bytes <= below->first + below->second.bytes;
 }
 
 void DeviceState::mark_lost(const Error& fault) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -9,6 +11,7 @@
 
 #include "plan/tuning.hpp"
 #include "runtime/backend.hpp"
+#include "support/crew.hpp"
 
 namespace corun::detail {
 
@@ -21,6 +24,13 @@ class DeviceState {
 
   [[nodiscard]] Backend& backend() const { return *backend_; }
   plan::Tunings& tunings() { return tunings_; }
+
+  /// Runs the host's share of a map.
+  Crew& crew() { return crew_; }
+
+  void* lend_pinned(std::size_t bytes);
+  void take_back_pinned(void* memory);
+  [[nodiscard]] bool is_lent_pinned(const Span& span);
 
   /// So that a fault can list the kernels that this queue has in flight.
   void watch(const std::shared_ptr<Timeline>& timeline);
@@ -49,7 +59,13 @@ class DeviceState {
 
   std::unique_ptr<Backend> backend_;
   plan::Tunings tunings_;
+  Crew crew_{usable_cores()};
   std::mutex mutex_;
+  struct Pinned {
+    std::shared_ptr<void> memory;
+    std::size_t bytes;
+  };
+  std::map<std::uintptr_t, Pinned, std::greater<>> pinned_;
   std::vector<std::weak_ptr<Timeline>> timelines_;
   std::string obituary_;  ///< Written once, before `lost_`.
   std::atomic<bool> lost_ = false;

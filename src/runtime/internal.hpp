@@ -16,6 +16,8 @@ struct Internal {
     return Handle{std::move(state)};
   }
 
+  static const Geometry& geometry(const Shape& shape) { return shape.geometry_; }
+
   /// Null for an empty handle.
   template <class Handle>
   static const auto& peek(const Handle& handle) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -50,6 +51,11 @@ class KernelState {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Hidden& hidden() const { return hidden_; }
 
+  [[nodiscard]] double compile_us() const { return compile_us_; }
+  void set_compile_us(double microseconds) { compile_us_ = microseconds; }
+  /// Returns whether this is the first time.
+  bool note_mapped() { return !mapped_.exchange(true); }
+
   /// Checks a launch and appends what the back end needs to run it later. This is the hot path.
   /// Errors need not name the kernel; the caller adds that.
   virtual Encoded encode(const Geometry& geometry, std::span<const Argument> arguments,
@@ -70,6 +76,8 @@ class KernelState {
   const void* domain_;
   std::string name_;
   Hidden hidden_;
+  double compile_us_ = 0;
+  std::atomic<bool> mapped_ = false;
 };
 
 }  // namespace corun::detail

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "runtime/internal.hpp"
+#include "runtime/map/map.hpp"
 #include "runtime/plan_state.hpp"
 #include "runtime/queue_state.hpp"
 
@@ -32,6 +33,17 @@ void Queue::add_launch(const detail::NativeKernel& kernel, const detail::Geometr
                        Arguments arguments) {
   detail::QueueState& queue = state();
   queue.add([&](Collector& to) { to.add_launch(queue.find(kernel), geometry, arguments); });
+}
+
+MapReport Queue::run_map(const Kernel& kernel, const detail::Domain& domain, Arguments arguments) {
+  return detail::map(state(), Internal::state(kernel), domain, arguments);
+}
+
+MapReport Queue::run_map(const detail::NativeKernel& kernel, const detail::Domain& domain,
+                         Arguments arguments) {
+  detail::QueueState& queue = state();
+  return detail::map(queue, queue.device()->guarded([&] { return queue.find(kernel); }), domain,
+                     arguments);
 }
 
 void Queue::add_copy(const detail::Span& to, const detail::Span& from) {

@@ -23,9 +23,11 @@ constexpr std::size_t least_tasks_in_flight = 16384;
 QueueState::QueueState(std::shared_ptr<DeviceState> device, const QueueOptions& options)
     : device_{std::move(device)},
       options_{options},
-      executor_{device_->guarded([&] { return device_->backend().make_executor(); })},
+      executor_{device_->guarded([&] {
+        return device_->backend().make_executor(StagingSize::within(options.staging_bytes));
+      })},
       timeline_{std::make_shared<Timeline>(device_)},
-      collector_{device_->backend(), options.batch_relaxed_math},
+      collector_{*device_, options},
       limit_{options.window} {
   if (options.window == 0 || options.window > largest_window) {
     reject("a queue's window holds 1 to ", largest_window, " operations, not ", options.window);
@@ -130,6 +132,8 @@ void QueueState::execute(Executable& executable, const plan::Schedule& schedule)
   stats_.device_launches += executable.run();
   stats_.launches += schedule.launches;
   stats_.batched_launches += schedule.batched_launches;
+  stats_.copies += schedule.staged_copies;
+  stats_.transfers += schedule.packs;
   ++stats_.submissions;
 }
 

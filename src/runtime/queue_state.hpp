@@ -27,6 +27,11 @@ class QueueState {
   [[nodiscard]] const QueueOptions& options() const { return options_; }
   [[nodiscard]] const Stats& stats() const { return stats_; }
 
+  [[nodiscard]] double setup_us() const { return executor_->setup_us(); }
+
+  /// Throws while the queue records a plan, or is inside one of its calls.
+  void require_open(const char* action) const;
+
   /// `add` gives one operation to the collector.
   template <class Add>
   void add(Add add) {
@@ -55,7 +60,6 @@ class QueueState {
   enum class Mark : std::uint8_t { if_needed, yes };
 
   const std::shared_ptr<KernelState>& look_up(const NativeKernel& kernel);
-  void require_open(const char* action) const;
   [[noreturn]] void reject_phase(const char* action) const;
   void require_own_api(const Handle& handle) const;
 

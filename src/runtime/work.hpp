@@ -88,10 +88,11 @@ struct Work {
   graph::Accesses claims;  ///< Empty where they would equal `accesses`.
 
   std::vector<std::shared_ptr<void>> held;
+  std::size_t slot_bytes = 0;
   mutable FailureBox host_failure;
 
   [[nodiscard]] plan::Input input() const {
-    return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses};
+    return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses, slot_bytes};
   }
 
   /// Runs a host function where nothing may throw: on a driver's thread, or on a worker.

@@ -89,6 +89,15 @@ constexpr const char* kernels = R"(
     x[ID_X] = (uint)(x[ID_X] * f.scale) + f.bias + f.tag + first;
   }
 
+  KERNEL combine(GLOBAL const uint* a, GLOBAL const uint* b, GLOBAL uint* c, uint n, uint first) {
+    if (ID_X < n) c[ID_X] = a[ID_X] + 3 * b[ID_X] + first + ID_X;
+  }
+
+  KERNEL vertical(GLOBAL const uint* from, GLOBAL uint* to, uint w, uint h) {
+    const uint above = ID_Y < 2 ? 0 : ID_Y - 2, below = ID_Y + 2 < h ? ID_Y + 2 : h - 1;
+    to[ID_Y * w + ID_X] = from[above * w + ID_X] + 5 * from[below * w + ID_X];
+  }
+
   KERNEL nothing() {}
 )";
 

@@ -130,6 +130,20 @@ TEST_F(Cuda, PinnedAndManagedMemoryGoIntoGraphs) {
   check(cudaFree(managed));
 }
 
+__global__ void add_indexed(const int* table, const int* x, int* y, int n, long first) {
+  const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  if (i < n) y[i] = x[i] + table[(first + i) % 2];
+}
+
+TEST_F(Cuda, MapTakesTheProgramsOwnKernelAndDevicePointers) {
+  const int* const table = upload<int>({10, 20});
+  const std::vector<int> x(100'001, 1);
+  std::vector<int> y(x.size());
+  Queue{gpu()}.map(add_indexed, elements(x.size()).device_bytes(50'000), in(table, 2), in(x),
+                   out(y), chunk_length<int>, chunk_offset<long>);
+  for (std::size_t i = 0; i < y.size(); ++i) ASSERT_EQ(y[i], i % 2 == 0 ? 11 : 21);
+}
+
 TEST_F(Cuda, WhatCannotWorkIsRejectedAtTheCall) {
   auto* const x = upload<int>({0});
   const std::vector<int> large(std::size_t{1} << 28);

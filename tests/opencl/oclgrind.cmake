@@ -10,7 +10,7 @@ set(ENV{OCLGRIND_COMPUTE_UNITS} 4)
 # Oclgrind runs a queue inside clFlush, on one thread, so it cannot hold work back for the host.
 set(needs_threads *NoHostWait:*NativeEvent:*LivesUntil*:*KeepHolds*:*OneFrame*:*AfterOrders*:*EachThread*)
 # These are only larger forms of others, and take minutes to simulate.
-set(large *LargeCopy*:*Fusable*)
+set(large *LargeCopy*:*Fusable*:*Gibibytes*:*BecomeAPipeline*:*SmallCopies*:*DoesEachElementOnce*)
 execute_process(COMMAND ${OCLGRIND} --data-races --log ${log} ${SUITE} --gtest_brief=1
   --gtest_filter=-*/cuda:${needs_threads}:${large} COMMAND_ERROR_IS_FATAL ANY)
 file(READ ${log} findings)

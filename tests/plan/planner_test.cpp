@@ -34,7 +34,7 @@ struct Example {
   }
 
   [[nodiscard]] Input input() const {
-    return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses};
+    return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses, slot_bytes};
   }
 
   Situation situation(bool replayed = false) {
@@ -51,6 +51,7 @@ struct Example {
 
   Schedule guess() { return schedule(candidates(situation()).front().choice); }
 
+  std::uint64_t slot_bytes = 0;
   std::vector<Task> tasks;
   std::vector<Family> families;
   graph::Accesses accesses;
@@ -91,11 +92,13 @@ TEST(Planner, EveryChoiceKeepsEveryDependency) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     Example work;
+    work.slot_bytes = seed % 2 == 0 ? 20000 : 0;
     work.families[2].batching = Family::Batching::refused;
     work.accesses = testing::random_accesses(seed, {100, 20 + 5 * seed, {64}, seed % 3});
     std::mt19937 random{seed};
     for (int i = 0; i < 100; ++i) {
-      const auto kind = random() % 8 == 0 ? Task::Kind::copy : Task::Kind::launch;
+      const auto kind =
+          random() % 3 == 0 ? static_cast<Task::Kind>(random() % 7) : Task::Kind::launch;
       work.tasks.push_back({kind, static_cast<std::uint32_t>(random() % 3), 1 + random() % 10000});
     }
     check_order(work.schedule({.as_given = true}), work.accesses);
@@ -151,6 +154,24 @@ TEST(Planner, SlicesOfOneAllocationShareABatchButNotTwoLanes) {
   }
   EXPECT_EQ(work.schedule({Batch::small, 8}).steps.size(), 1);
   EXPECT_EQ(work.schedule({Batch::none, 8}).lanes, 1);
+}
+
+TEST(Planner, UploadKernelDownloadForEachImageBecomesAPipeline) {
+  Example work;
+  work.slot_bytes = 1 << 20;
+  for (std::uint32_t i = 0; i < 300; ++i) {
+    work.launch(0, i / 3);
+    if (i % 3 != 1)
+      work.tasks.back() = {i % 3 == 0 ? Task::Kind::upload : Task::Kind::download, 0, 100000};
+  }
+  const Schedule schedule = work.guess();
+  ASSERT_EQ(schedule.steps.size(), 30);
+  EXPECT_TRUE(schedule.waits.empty());
+  for (std::size_t i = 0; i < 30; ++i) {
+    EXPECT_EQ(schedule.steps[i].count, 10);
+    EXPECT_EQ(schedule.steps[i].batch, i % 3 == 1);
+    EXPECT_EQ(schedule.steps[i].lane, i / 3 % 4);
+  }
 }
 
 TEST(Planner, NoCandidateIsAGraphIfTheHostTakesPart) {

@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include <corun/access.hpp>
+#include <corun/map.hpp>
 
 namespace corun::detail {
 
@@ -14,13 +16,24 @@ inline constexpr bool never = false;
 
 /// One argument of a launch. It points at temporaries, and is good only during that call.
 struct Argument {
-  enum class Kind : std::uint8_t { integer, floating, bytes, pointer, null, local };
+  enum class Kind : std::uint8_t {
+    integer,
+    floating,
+    bytes,
+    pointer,
+    null,
+    local,
+    chunk_length,
+    chunk_offset
+  };
 
   Kind kind;
   std::size_t size;
   const void* value = nullptr;
   const Use* uses = nullptr;  ///< The base of a pointer's one use is the pointer itself.
   std::size_t use_count = 0;
+  /// Only for a map: the size of an array's elements, or the most that a chunk's number can hold.
+  std::size_t scale = 0;
 };
 
 template <class T>
@@ -31,9 +44,9 @@ Argument describe(const T& scalar) {
   static_assert(!std::is_pointer_v<std::decay_t<T>>,
                 "corun: a pointer argument says what the kernel does with it: "
                 "in(p, n), out(p, n), inout(p, n) or accumulate(p, n)");
-  static_assert(!std::is_same_v<T, Use>,
-                "corun: a kernel cannot take a host container; copy it to a Buffer");
-  static_assert(is_scalar<T> || std::is_pointer_v<std::decay_t<T>> || std::is_same_v<T, Use>,
+  static_assert(!std::is_base_of_v<Use, T>,
+                "corun: a kernel cannot take a host container; copy it to a Buffer, or use map");
+  static_assert(is_scalar<T> || std::is_pointer_v<std::decay_t<T>> || std::is_base_of_v<Use, T>,
                 "corun: a struct argument is value(s), or with(s, in(...), out(...)) if it holds "
                 "pointers; a Buffer is in(b), out(b), inout(b) or accumulate(b)");
   return {std::is_floating_point_v<T> ? Argument::Kind::floating : Argument::Kind::integer,
@@ -42,12 +55,34 @@ Argument describe(const T& scalar) {
 
 template <class T>
 Argument describe(const Pointer<T>& pointer) {
-  return {Argument::Kind::pointer, sizeof(void*), nullptr, &pointer, 1};
+  return {Argument::Kind::pointer, sizeof(void*), nullptr, &pointer, 1, element_size<T>};
 }
 
 template <class T, std::size_t count>
 Argument describe(const Value<T, count>& value) {
   return {Argument::Kind::bytes, sizeof(T), &value.value, value.uses.data(), count};
+}
+
+template <class T, bool is_length>
+Argument describe(const ChunkNumber<T, is_length>& /*number*/) {
+  static_assert(std::is_integral_v<T>, "corun: a chunk's length and offset are integers");
+  return {is_length ? Argument::Kind::chunk_length : Argument::Kind::chunk_offset,
+          sizeof(T),
+          nullptr,
+          nullptr,
+          0,
+          static_cast<std::size_t>(std::numeric_limits<T>::max())};
+}
+
+/// In a map, the kernel gets a pointer to a chunk of each host array.
+template <class T>
+Pointer<T> mapped(const HostArray<T>& array) {
+  return {array};
+}
+
+template <class T>
+T mapped(const T& other) {
+  return other;
 }
 
 inline Argument describe(const Local& local) { return {Argument::Kind::local, local.bytes}; }
@@ -79,6 +114,11 @@ struct As {
                        std::is_same_v<std::remove_cv_t<T>, std::remove_cv_t<Target>>),
                   "corun: wrong type of pointer for this parameter");
     return pointer;
+  }
+
+  template <class T, bool is_length>
+  static ChunkNumber<Parameter, is_length> convert(const ChunkNumber<T, is_length>& /*number*/) {
+    return {};
   }
 
   template <class T, std::size_t count>
@@ -113,31 +153,31 @@ struct Elements : Span {
 };
 
 template <class T>
-Elements<T> elements(const Slice<T>& slice) {
+Elements<T> all_of(const Slice<T>& slice) {
   return {{slice.place(), slice.size() * sizeof(T)}};
 }
 
 template <class T>
-Elements<T> elements(const Symbol<T>& symbol) {
+Elements<T> all_of(const Symbol<T>& symbol) {
   return {symbol.span};
 }
 
 template <class R, std::enable_if_t<is_range<R>, int> = 0>
-auto elements(R&& host) {  // NOLINT(cppcoreguidelines-missing-std-forward)
+auto all_of(R&& host) {  // NOLINT(cppcoreguidelines-missing-std-forward)
   require_lasting<R>();
   using T = RangeElement<R>;
   return Elements<T>{{place_of(std::data(host)), std::size(host) * sizeof(T)}};
 }
 
-/// The first `count` elements of a pointer or of anything that `elements` takes.
+/// The first `count` elements of a pointer or of anything that `all_of` takes.
 template <class Memory>
-auto first_elements(Memory&& memory, std::size_t count) {
+auto first_of(Memory&& memory, std::size_t count) {
   using Plain = std::remove_cv_t<std::remove_reference_t<Memory>>;
   if constexpr (std::is_pointer_v<Plain>) {
     using T = std::remove_pointer_t<Plain>;
     return Elements<T>{{place_of(memory), to_bytes<T>(count, "a range")}};
   } else {
-    auto all = elements(std::forward<Memory>(memory));
+    auto all = detail::all_of(std::forward<Memory>(memory));
     constexpr std::size_t each = sizeof(typename decltype(all)::Type);
     check_slice(0, count, all.bytes / each);
     all.bytes = count * each;

@@ -14,6 +14,8 @@ namespace {
 constexpr model::Concurrency any_cuda_device{
     .lanes = 32, .max_lanes = 128, .graphs = true, .launch_us = 2, .node_us = 0.12};
 
+constexpr double lanes_per_unit = 128;
+
 class Backend final : public detail::Backend {
  public:
   explicit Backend(std::shared_ptr<Context> context)
@@ -22,7 +24,10 @@ class Backend final : public detail::Backend {
                 .lane = "stream",
                 .domain = context_->handle(),
                 .has_pointers = true,
-                .shares_allocations = true},
+                .shares_allocations = true,
+                .stages = true,
+                .operations_per_us = lanes_per_unit * context_->limits().room.units *
+                                     context_->limits().kilohertz / 1000},
         finder_{context_} {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return context_->info(); }
@@ -32,6 +37,16 @@ class Backend final : public detail::Backend {
 
   std::shared_ptr<detail::Allocation> allocate(std::size_t bytes) override {
     return cuda::allocate(context_, bytes);
+  }
+
+  std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
+    const Context::Current current{*context_};
+    return context_->pinned_memory(bytes);
+  }
+
+  std::shared_ptr<detail::Allocation> view_host(void* /*memory*/, std::size_t /*bytes*/,
+                                                bool /*written*/) override {
+    reject(info().id, " does not share memory with the host");
   }
 
   detail::Endpoint locate(const detail::Span& span) override {
@@ -47,9 +62,9 @@ class Backend final : public detail::Backend {
     return finder_.find(kernel);
   }
 
-  std::unique_ptr<detail::Executor> make_executor() override {
+  std::unique_ptr<detail::Executor> make_executor(detail::StagingSize staging) override {
     const Context::Current current{*context_};
-    return std::make_unique<Executor>(context_);
+    return std::make_unique<Executor>(context_, staging);
   }
 
  private:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cuda/mover.hpp"
+
 namespace corun::cuda {
 namespace {
 
@@ -32,6 +34,7 @@ Limits limits_of(const Driver& driver, CUdevice device) {
       .grid_sides = {get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
                      get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
                      get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+      .kilohertz = get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE),
       .shared_bytes_per_block = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
 }
 
@@ -113,6 +116,20 @@ Context::Context(std::shared_ptr<const Driver> driver, CUdevice device, Shared<C
                     "create an event")},
       timed_events_{stock(driver_->cuEventCreate, driver_->cuEventDestroy, CU_EVENT_DEFAULT,
                           "create an event")} {}
+
+Context::~Context() {
+  const Current current{*this};
+  if (mover_module_ != nullptr) driver_->cuModuleUnload(mover_module_);
+}
+
+CUfunction Context::mover() {
+  std::call_once(mover_loaded_, [&] {
+    driver_->check(driver_->cuModuleLoadData(&mover_module_, mover_ptx), "load a module");
+    driver_->check(driver_->cuModuleGetFunction(&mover_, mover_module_, mover_name),
+                   "find a kernel");
+  });
+  return mover_;
+}
 
 void* Context::allocated(CUresult status, void* memory) const {
   if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;

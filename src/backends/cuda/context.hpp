@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <type_traits>
 
 #include <corun/device.hpp>
@@ -10,6 +11,7 @@
 #include "backends/cuda/driver.hpp"
 #include "model/occupancy.hpp"
 #include "runtime/background.hpp"
+#include "runtime/parcel.hpp"
 #include "runtime/pool.hpp"
 #include "support/stock.hpp"
 
@@ -26,6 +28,7 @@ struct Limits {
   model::Room room;
   std::array<std::size_t, 3> block_sides;
   std::array<std::size_t, 3> grid_sides;
+  unsigned kilohertz;
   std::size_t shared_bytes_per_block;  ///< For a kernel that opts in.
 };
 
@@ -49,6 +52,10 @@ class Context : public std::enable_shared_from_this<Context> {
   /// `handle` is the device's primary context, retained, or one that is only borrowed.
   Context(std::shared_ptr<const Driver> driver, CUdevice device, Shared<CUcontext> handle);
 
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
   [[nodiscard]] const Driver& driver() const { return *driver_; }
   [[nodiscard]] CUcontext handle() const { return handle_.get(); }
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
@@ -66,6 +73,10 @@ class Context : public std::enable_shared_from_this<Context> {
   Stream main_stream() { return main_streams_.take(); }
   Stream side_stream() { return side_streams_.take(); }
   Event event(bool timed = false) { return (timed ? timed_events_ : events_).take(); }
+
+  /// The threads that stage host memory, and the kernel that unpacks it.
+  Crew& crew() { return crew_; }
+  CUfunction mover();
 
   Shared<CUmodule> load_module(const void* image);
 
@@ -95,6 +106,10 @@ class Context : public std::enable_shared_from_this<Context> {
   Stock<CUstream> side_streams_;
   Stock<CUevent> events_;
   Stock<CUevent> timed_events_;
+  Crew crew_{detail::staging_threads()};
+  std::once_flag mover_loaded_;
+  CUmodule mover_module_ = nullptr;
+  CUfunction mover_ = nullptr;
 };
 
 }  // namespace corun::cuda

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <type_traits>
 
 #include "runtime/walk.hpp"
 
@@ -99,12 +98,13 @@ std::uint64_t Executable::run() {
 template <class Lanes>
 void Executable::enqueue_all(Lanes& lanes) {
   launches_ = 0;
-  next_batch_ = 0;
+  next_batch_ = next_shipment_ = 0;
   detail::walk(schedule_, lanes, [&](const plan::Step& step) { enqueue(lanes, step); });
 }
 
 template <class Lanes>
 void Executable::enqueue(Lanes& lanes, const plan::Step& step) {
+  if (plan::is_staged(work_.tasks[schedule_.order[step.first]].kind)) return send(step);
   if (step.batch) {
     if (next_batch_ == batches_.size()) add_batch(step);
     if (const std::optional<Batch>& batch = batches_[next_batch_++]) {
@@ -125,17 +125,20 @@ void Executable::enqueue(Lanes& lanes, std::uint32_t lane, const plan::Task& tas
     ++launches_;
   } else if (task.kind == Kind::fill) {
     add_fill(lanes, lane, work_.details.read<detail::Fill>(task.detail));
-  } else if (task.kind == Kind::copy) {
+  } else if (task.kind == Kind::copy || task.kind == Kind::inbound) {
     const auto copy = work_.details.read<detail::Copy>(task.detail);
     lanes.add(lane, Transfer{detail::flat_address(copy.to.place),
                              detail::flat_address(copy.from.place), copy.bytes});
-  } else if constexpr (!std::is_same_v<Lanes, Streams>) {
-    fail(Error::Code::driver, "a graph cannot hold the host's work");
-  } else if (task.kind == Kind::host_copy) {
-    executor_.staging_.copy(lane, work_.details.read<detail::Copy>(task.detail));
   } else {
     call(lane, task.detail);
   }
+}
+
+// The planner puts neither of these two in a graph.
+void Executable::send(const plan::Step& step) {
+  if (next_shipment_ == shipments_.size())
+    shipments_.emplace_back(*context_, work_, schedule_.tasks_of(step));
+  executor_.staging_.send(step.lane, shipments_[next_shipment_++]);
 }
 
 void Executable::call(std::uint32_t lane, std::size_t index) {

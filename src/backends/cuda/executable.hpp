@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -36,6 +37,7 @@ class Executable final : public detail::Executable {
   template <class Lanes>
   void enqueue(Lanes& lanes, std::uint32_t lane, const plan::Task& task);
   void add_batch(const plan::Step& step);
+  void send(const plan::Step& step);
   void call(std::uint32_t lane, std::size_t index);
   void build_graph(const Graph& previous);
 
@@ -46,7 +48,9 @@ class Executable final : public detail::Executable {
   bool replayed_ = false;
   std::vector<std::optional<Batch>> batches_;  ///< One for each step that is a batch.
   std::size_t next_batch_ = 0;
-  std::size_t uploaded_ = 0;  ///< How many of `batches_` have their table on the device.
+  std::size_t uploaded_ = 0;        ///< How many of `batches_` have their table on the device.
+  std::deque<Shipment> shipments_;  ///< One for each step of staged copies.
+  std::size_t next_shipment_ = 0;
   std::vector<HostCall> host_calls_;
   Graph graph_;
   std::uint64_t launches_ = 0;

@@ -44,8 +44,8 @@ class Marker final : public detail::Marker {
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<Context> context)
-    : context_{std::move(context)}, streams_{*context_}, staging_{*context_, streams_} {}
+Executor::Executor(std::shared_ptr<Context> context, detail::StagingSize staging)
+    : context_{std::move(context)}, streams_{*context_}, staging_{*context_, streams_, staging} {}
 
 std::unique_ptr<detail::Executable> Executor::build_once(const detail::Work& work,
                                                          const plan::Schedule& schedule) {

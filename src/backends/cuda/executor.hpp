@@ -13,7 +13,7 @@ namespace corun::cuda {
 class Executor final : public detail::Executor {
  public:
   /// The context must be current.
-  explicit Executor(std::shared_ptr<Context> context);
+  Executor(std::shared_ptr<Context> context, detail::StagingSize staging);
 
   std::unique_ptr<detail::Executable> build_once(const detail::Work& work,
                                                  const plan::Schedule& schedule) override;
@@ -23,6 +23,7 @@ class Executor final : public detail::Executor {
 
   std::shared_ptr<detail::Marker> mark(bool timed) override;
   void synchronize() override;
+  [[nodiscard]] double setup_us() const override { return staging_.setup_us(); }
   bool follow(const detail::Marker& marker) override;
   void follow_event(void* event) override;
   void follow_stream(void* stream) override;

@@ -1,62 +1,105 @@
 #include "backends/cuda/staging.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <tuple>
+
+#include "backends/cuda/mover.hpp"
+#include "support/clock.hpp"
+#include "support/numbers.hpp"
 
 namespace corun::cuda {
 namespace {
 
-constexpr std::size_t slot_bytes = std::size_t{2} << 20;
+// The copy engines leave the multiprocessors alone, so they get any parcel of few pieces.
+constexpr std::size_t most_separate_pieces = 4;
 
-struct HostCopy {
-  void* to;
-  const void* from;
-  std::size_t bytes;
+struct HostMove {
+  const detail::Parcel* parcel;
+  std::byte* slot;
+  Crew* crew;
 };
 
-void run_host_copy(void* data) {
-  const std::unique_ptr<HostCopy> copy{static_cast<HostCopy*>(data)};
-  std::memcpy(copy->to, copy->from, copy->bytes);
+Transfer transfer(const detail::Parcel& parcel, const detail::Parcel::Piece& piece,
+                  const std::byte* host) {
+  const CUdeviceptr device = detail::flat_address(piece.device);
+  return parcel.upload() ? Transfer{device, device_pointer(host), piece.bytes}
+                         : Transfer{device_pointer(host), device, piece.bytes};
 }
 
 }  // namespace
 
-Staging::Slot& Staging::next_slot(std::uint32_t lane) {
-  Slot& slot = slots_[next_++ % slots_.size()];
-  if (slot.memory) {
-    streams_.wait(streams_[lane], slot.free.get());
-    return slot;
-  }
-  slot.free = context_.event();
-  slot.memory = context_.pinned_memory(slot_bytes);
-  if (!slot.memory) fail(Error::Code::out_of_memory, "cannot copy: no pinned host memory is left");
-  return slot;
-}
-
-void Staging::copy_on_host(std::uint32_t lane, void* to, const void* from, std::size_t bytes) {
-  auto copy = std::make_unique<HostCopy>(HostCopy{to, from, bytes});
-  streams_.add(lane, run_host_copy, copy.get());
-  std::ignore = copy.release();  // The host function frees it.
-}
-
-void Staging::copy(std::uint32_t lane, const detail::Copy& copy) {
-  const bool upload = copy.from.memory == detail::Endpoint::Memory::pageable;
-  const CUdeviceptr device = detail::flat_address((upload ? copy.to : copy.from).place);
-  for (std::size_t done = 0; done < copy.bytes; done += slot_bytes) {
-    const std::size_t bytes = std::min(slot_bytes, copy.bytes - done);
-    const Slot& slot = next_slot(lane);
-    void* const pinned = slot.memory.get();
-    if (upload) {
-      copy_on_host(lane, pinned, copy.from.host() + done, bytes);
-      streams_.add(lane, Transfer{device + done, device_pointer(pinned), bytes});
-    } else {
-      streams_.add(lane, Transfer{device_pointer(pinned), device + done, bytes});
-      copy_on_host(lane, copy.to.host() + done, pinned, bytes);
+Shipment::Shipment(Context& context, const detail::Work& work, std::span<const std::uint32_t> tasks)
+    : parcel{work, tasks} {
+  if (parcel.pieces().size() <= most_separate_pieces) return;
+  std::size_t count = 0;
+  for (const auto& piece : parcel.pieces()) count += divide_up(piece.bytes, most_move_bytes);
+  list = context.pinned_memory(std::bit_ceil(count) * sizeof(Move));
+  if (!list) return;
+  for (const auto& piece : parcel.pieces()) {
+    for (std::size_t at = 0; at < piece.bytes; at += most_move_bytes) {
+      static_cast<Move*>(list.get())[list_size++] = {
+          detail::flat_address(piece.device) + at, static_cast<std::uint32_t>(piece.offset + at),
+          static_cast<std::uint32_t>(std::min<std::size_t>(most_move_bytes, piece.bytes - at))};
     }
-    streams_.record(slot.free.get(), streams_[lane]);
   }
+}
+
+Staging::Slot* Staging::next_slot() {
+  return slots_.next([&]() -> std::optional<Slot> {
+    const double start = now_us();
+    Slot slot{context_.pinned_memory(slot_bytes_), context_.event()};
+    setup_us_ += now_us() - start;
+    if (!slot.memory) return std::nullopt;
+    return slot;
+  });
+}
+
+void Staging::move_on_host(std::uint32_t lane, const detail::Parcel& parcel, std::byte* slot) {
+  const auto run = [](void* data) {
+    const std::unique_ptr<HostMove> move{static_cast<HostMove*>(data)};
+    move->parcel->move(move->slot, *move->crew);
+  };
+  auto move = std::make_unique<HostMove>(HostMove{&parcel, slot, &context_.crew()});
+  streams_.add(lane, run, move.get());
+  std::ignore = move.release();  // The host function frees it.
+}
+
+void Staging::move_on_device(std::uint32_t lane, const Shipment& shipment, std::byte* slot) {
+  const detail::Parcel& parcel = shipment.parcel;
+  if (!shipment.list) {
+    for (const auto& piece : parcel.pieces())
+      streams_.add(lane, transfer(parcel, piece, slot + piece.offset));
+    return;
+  }
+  const MoverArguments arguments{device_pointer(shipment.list.get()), device_pointer(slot),
+                                 parcel.upload() ? 1U : 0U};
+  streams_.add(
+      lane, Launch{.name = mover_name,
+                   .function = context_.mover(),
+                   .grid = {shipment.list_size, 1, 1},
+                   .block = {mover_threads, 1, 1},
+                   .arguments = &arguments,
+                   .argument_bytes = offsetof(MoverArguments, upload) + sizeof arguments.upload});
+}
+
+void Staging::send(std::uint32_t lane, const Shipment& shipment) {
+  const detail::Parcel& parcel = shipment.parcel;
+  const Slot* const slot = next_slot();
+  if (slot == nullptr) {
+    // With no pinned memory the driver has to do it, and it reads the source at once.
+    const Driver& driver = context_.driver();
+    driver.check(driver.cuStreamSynchronize(streams_[lane]), "wait for the work");
+    for (const auto& piece : parcel.pieces())
+      streams_.add(lane, transfer(parcel, piece, piece.host));
+    return;
+  }
+  auto* const memory = static_cast<std::byte*>(slot->memory.get());
+  streams_.wait(streams_[lane], slot->free.get());
+  if (parcel.upload()) move_on_host(lane, parcel, memory);
+  move_on_device(lane, shipment, memory);
+  if (!parcel.upload()) move_on_host(lane, parcel, memory);
+  streams_.record(slot->free.get(), streams_[lane]);
 }
 
 }  // namespace corun::cuda

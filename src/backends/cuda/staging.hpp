@@ -1,22 +1,35 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "backends/cuda/streams.hpp"
-#include "runtime/work.hpp"
+#include "runtime/parcel.hpp"
+#include "runtime/slots.hpp"
 
 namespace corun::cuda {
 
-/// Copies ordinary host memory through a ring of pinned slots. The driver's own way would block
-/// the caller and read the source at once; here the host's half of the copy is a step in the
-/// stream.
+/// A parcel, and for one of several pieces the list that tells the device where each goes.
+struct Shipment {
+  Shipment(Context& context, const detail::Work& work, std::span<const std::uint32_t> tasks);
+
+  detail::Parcel parcel;
+  detail::Pool::Block list;
+  std::uint32_t list_size = 0;
+};
+
+/// Copies ordinary host memory through pinned slots. The driver's own way would block the caller,
+/// read the source at once and use one thread; here the host's half is a step in the stream.
 class Staging {
  public:
-  Staging(Context& context, Streams& streams) : context_{context}, streams_{streams} {}
+  Staging(Context& context, Streams& streams, detail::StagingSize size)
+      : context_{context}, streams_{streams}, slot_bytes_{size.slot_bytes}, slots_{size} {}
 
-  void copy(std::uint32_t lane, const detail::Copy& copy);
+  /// The shipment must live until it is done.
+  void send(std::uint32_t lane, const Shipment& shipment);
+
+  [[nodiscard]] double setup_us() const { return setup_us_; }
 
  private:
   struct Slot {
@@ -24,13 +37,15 @@ class Staging {
     Event free;
   };
 
-  Slot& next_slot(std::uint32_t lane);
-  void copy_on_host(std::uint32_t lane, void* to, const void* from, std::size_t bytes);
+  Slot* next_slot();
+  void move_on_host(std::uint32_t lane, const detail::Parcel& parcel, std::byte* slot);
+  void move_on_device(std::uint32_t lane, const Shipment& shipment, std::byte* slot);
 
   Context& context_;
   Streams& streams_;
-  std::array<Slot, 8> slots_;
-  std::size_t next_ = 0;
+  std::size_t slot_bytes_;
+  detail::SlotRing<Slot> slots_;
+  double setup_us_ = 0;
 };
 
 }  // namespace corun::cuda

@@ -8,6 +8,7 @@
 #include "backends/opencl/executor.hpp"
 #include "backends/opencl/function.hpp"
 #include "backends/opencl/overlap.hpp"
+#include "backends/opencl/staging.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/internal.hpp"
 #include "runtime/timeline.hpp"
@@ -17,6 +18,15 @@ namespace opencl {
 namespace {
 
 using detail::Internal;
+
+/// OpenCL does not tell how wide a GPU's compute unit is; most have 64 or 128 lanes.
+double peak_of(const Context& context) {
+  const auto get = [&](cl_device_info which) {
+    return query<cl_uint>(context.api().clGetDeviceInfo, context.device(), which);
+  };
+  const double lanes = context.info().is_gpu ? 128 : get(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+  return lanes * context.info().compute_units * get(CL_DEVICE_MAX_CLOCK_FREQUENCY);
+}
 
 struct Measured {
   std::string refusal;
@@ -31,7 +41,9 @@ class Backend final : public detail::Backend {
                 .lane = "queue",
                 .domain = context_.get(),
                 .has_pointers = false,
-                .shares_allocations = false},
+                .shares_allocations = false,
+                .stages = !context_->info().shares_host_memory,
+                .operations_per_us = peak_of(*context_)},
         memories_{context_},
         queues_{context_->compiler_seats(), [this] {
                   return Measured{{}, measure_useful_queues(*context_)};
@@ -55,6 +67,15 @@ class Backend final : public detail::Backend {
 
   std::shared_ptr<detail::Allocation> allocate(std::size_t bytes) override {
     return memories_.allocate(bytes);
+  }
+
+  std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
+    return opencl::allocate_pinned(context_, bytes);
+  }
+
+  std::shared_ptr<detail::Allocation> view_host(void* memory, std::size_t bytes,
+                                                bool written) override {
+    return memories_.view_host(memory, bytes, written);
   }
 
   detail::Endpoint locate(const detail::Span& span) override {
@@ -83,8 +104,8 @@ class Backend final : public detail::Backend {
     return function_of(query<cl_program>(get, kernel, CL_KERNEL_PROGRAM), name);
   }
 
-  std::unique_ptr<detail::Executor> make_executor() override {
-    return opencl::make_executor(context_);
+  std::unique_ptr<detail::Executor> make_executor(detail::StagingSize staging) override {
+    return opencl::make_executor(context_, staging);
   }
 
  private:

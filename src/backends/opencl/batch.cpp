@@ -71,6 +71,7 @@ Batch::Batch(const Context& context, const detail::Work& work,
   table_ =
       create("create a job table", context.api().clReleaseMemObject, context.api().clCreateBuffer,
              context.handle(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, table.size(), table.data());
+  tasks_ = tasks.first(count);
   tasks = tasks.subspan(count);
 }
 
@@ -123,7 +124,7 @@ void Batch::write_record(const Launch& launch, std::byte* record) {
   }
 }
 
-void Batch::enqueue(cl_command_queue queue) const {
+bool Batch::enqueue(cl_command_queue queue) const {
   const Api& api = context_->api();
   Batched::Handle& handle = *batched_->handle;
   const std::scoped_lock lock{handle.mutex};
@@ -151,9 +152,11 @@ void Batch::enqueue(cl_command_queue queue) const {
   const std::array global{layout_.real_blocks * group_[0], group_[1], group_[2]};
   cl_int status = api.clEnqueueNDRangeKernel(queue, handle.kernel.get(), 3, nullptr, global.data(),
                                              group_.data(), 0, nullptr, nullptr);
+  if (status == CL_OUT_OF_RESOURCES || status == CL_INVALID_WORK_GROUP_SIZE) return false;
   // At once, so that it runs while the next batch is put together.
   if (status == CL_SUCCESS) status = api.clFlush(queue);
   if (status != CL_SUCCESS) raise(status, text("launch a batch of ", name_));
+  return true;
 }
 
 }  // namespace corun::opencl

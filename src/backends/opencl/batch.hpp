@@ -19,7 +19,10 @@ class Batch {
   /// Takes as many of `tasks`, from the front, as fit one launch, and at least one.
   Batch(const Context& context, const detail::Work& work, std::span<const std::uint32_t>& tasks);
 
-  void enqueue(cl_command_queue queue) const;
+  [[nodiscard]] std::span<const std::uint32_t> tasks() const { return tasks_; }
+
+  /// False if the device has no room for a group of the batched kernel.
+  [[nodiscard]] bool enqueue(cl_command_queue queue) const;
 
  private:
   /// A `__local` or kept `__constant` parameter, which is one for the whole launch.
@@ -36,6 +39,7 @@ class Batch {
   const Context* context_;
   const Batched* batched_;
   std::string_view name_;
+  std::span<const std::uint32_t> tasks_;
   std::array<std::size_t, 3> group_{};
   std::vector<Common> common_;
   std::vector<cl_mem> slots_;

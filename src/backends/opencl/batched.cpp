@@ -17,7 +17,8 @@ constexpr std::size_t most_slots = 256;
 std::string first_error(const std::string& log) {
   std::istringstream lines{log};
   for (std::string line; std::getline(lines, line);) {
-    if (line.find("error") != std::string::npos) return line;
+    // What follows the last file name and position.
+    if (line.find("error: ") != std::string::npos) return line.substr(line.rfind(": ") + 2);
   }
   return log.substr(0, log.find('\n'));
 }
@@ -51,9 +52,10 @@ std::string compare_rounding(const Context& context, cl_kernel original, cl_kern
   };
   const ptx::Inspection before = inspect(original);
   const ptx::Inspection after = inspect(batched);
-  if (before.arithmetic && before.arithmetic == after.arithmetic && !before.fusable &&
-      !after.fusable)
-    return {};
+  if (!before.arithmetic || !after.arithmetic) {
+    return "its rounding cannot be checked: " + (before.arithmetic ? after : before).refusal;
+  }
+  if (before.arithmetic == after.arithmetic && !before.fusable && !after.fusable) return {};
   return "this compiler could fuse its multiplies and adds differently in a batch; write them with "
          "fma, or set batch_relaxed_math";
 }
@@ -104,8 +106,7 @@ Batched compile_batched(const Context& context, const Source& source, cl_kernel 
 
   const Api& api = context.api();
   batched.handle->slots_set = batched.slots;
-  batched.max_threads = query<std::size_t>(api.clGetKernelWorkGroupInfo, kernel.get(),
-                                           context.device(), CL_KERNEL_WORK_GROUP_SIZE);
+  batched.max_threads = group_limit(context, kernel.get());
   batched.own_local_bytes = query<cl_ulong>(api.clGetKernelWorkGroupInfo, kernel.get(),
                                             context.device(), CL_KERNEL_LOCAL_MEM_SIZE);
   batched.rounding = compare_rounding(context, original, kernel.get(), name);

@@ -13,6 +13,7 @@ Limits limits_of(const Api& api, cl_device_id device) {
   auto sides = query_list<std::size_t>(get, device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
   sides.resize(3, 1);
   return {.group_sides = {sides[0], sides[1], sides[2]},
+          .group_items = query<std::size_t>(get, device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
           .local_bytes = query<cl_ulong>(get, device, CL_DEVICE_LOCAL_MEM_SIZE),
           .sub_buffer_alignment =
               std::max(query<cl_uint>(get, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1U),

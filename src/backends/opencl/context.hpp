@@ -9,6 +9,7 @@
 
 #include "backends/opencl/api.hpp"
 #include "runtime/background.hpp"
+#include "runtime/parcel.hpp"
 #include "runtime/pool.hpp"
 #include "support/stock.hpp"
 
@@ -19,6 +20,7 @@ using Event = Owned<cl_event>;
 
 struct Limits {
   std::array<std::size_t, 3> group_sides;
+  std::size_t group_items;
   std::size_t local_bytes;
   std::size_t sub_buffer_alignment;
   std::size_t parameter_bytes;
@@ -42,6 +44,8 @@ class Context {
 
   detail::CompilerSeats& compiler_seats() { return compiler_seats_; }
 
+  Crew& crew() { return crew_; }
+
   /// A `cl_mem`; null when memory is full.
   detail::Pool::Block buffer(std::size_t bytes) { return buffers_.take(bytes); }
   CommandQueue queue(bool timed = false) { return (timed ? timed_queues_ : queues_).take(); }
@@ -61,6 +65,7 @@ class Context {
   DeviceInfo info_;
   Limits limits_;
   detail::CompilerSeats compiler_seats_{detail::compiler_seats};
+  Crew crew_{detail::staging_threads()};
   detail::Pool buffers_;
   Stock<cl_command_queue> queues_;
   Stock<cl_command_queue> timed_queues_;

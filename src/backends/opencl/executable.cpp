@@ -10,6 +10,9 @@ std::uint64_t Executable::run() {
   next_batch_ = 0;
   detail::walk(schedule_, queues_, [&](const plan::Step& step) {
     if (step.batch) return enqueue_batch(step);
+    if (plan::is_staged(work_.tasks[schedule_.order[step.first]].kind)) {
+      return staging_.send(step.lane, {work_, schedule_.tasks_of(step)});
+    }
     for (const auto task : schedule_.tasks_of(step)) enqueue(step.lane, work_.tasks[task]);
   });
   return launches_;
@@ -23,8 +26,11 @@ void Executable::enqueue_batch(const plan::Step& step) {
     batches_.push_back(std::move(launches));
   }
   for (const Batch& batch : batches_[next_batch_++]) {
-    batch.enqueue(queues_[step.lane]);
-    ++launches_;
+    if (batch.enqueue(queues_[step.lane])) {
+      ++launches_;
+    } else {
+      for (const auto task : batch.tasks()) enqueue(step.lane, work_.tasks[task]);
+    }
   }
 }
 
@@ -38,7 +44,9 @@ void Executable::enqueue(std::uint32_t lane, const plan::Task& task) {
       return;
     }
     case plan::Task::Kind::copy:
-    case plan::Task::Kind::host_copy:
+    case plan::Task::Kind::inbound:
+    case plan::Task::Kind::upload:
+    case plan::Task::Kind::download:
       return copy(queues_[lane], work_.details.read<detail::Copy>(task.detail));
     case plan::Task::Kind::fill:
       return fill(queues_[lane], work_.details.read<detail::Fill>(task.detail));
@@ -55,13 +63,9 @@ void Executable::copy(cl_command_queue queue, const detail::Copy& copy) const {
   const Spot to = spot_of(copy.to.place);
   const Spot from = spot_of(copy.from.place);
   if (from.buffer == nullptr) {
-    check(api.clEnqueueWriteBuffer(queue, to.buffer, CL_FALSE, to.offset, copy.bytes,
-                                   copy.from.host(), 0, nullptr, nullptr),
-          "copy to the device");
+    transfer(*context_, queue, true, copy.to.place, copy.from.host(), copy.bytes);
   } else if (to.buffer == nullptr) {
-    check(api.clEnqueueReadBuffer(queue, from.buffer, CL_FALSE, from.offset, copy.bytes,
-                                  copy.to.host(), 0, nullptr, nullptr),
-          "copy to the host");
+    transfer(*context_, queue, false, copy.from.place, copy.to.host(), copy.bytes);
   } else {
     check(api.clEnqueueCopyBuffer(queue, from.buffer, to.buffer, from.offset, to.offset, copy.bytes,
                                   0, nullptr, nullptr),

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/opencl/batch.hpp"
-#include "backends/opencl/queues.hpp"
+#include "backends/opencl/staging.hpp"
 #include "runtime/backend.hpp"
 
 namespace corun::opencl {
@@ -14,9 +14,13 @@ namespace corun::opencl {
 /// Turns a schedule's steps into commands on queues.
 class Executable final : public detail::Executable {
  public:
-  Executable(std::shared_ptr<Context> context, Queues& queues, const detail::Work& work,
-             const plan::Schedule& schedule)
-      : context_{std::move(context)}, queues_{queues}, work_{work}, schedule_{schedule} {}
+  Executable(std::shared_ptr<Context> context, Queues& queues, Staging& staging,
+             const detail::Work& work, const plan::Schedule& schedule)
+      : context_{std::move(context)},
+        queues_{queues},
+        staging_{staging},
+        work_{work},
+        schedule_{schedule} {}
 
   std::uint64_t run() override;
 
@@ -28,6 +32,7 @@ class Executable final : public detail::Executable {
 
   std::shared_ptr<Context> context_;
   Queues& queues_;
+  Staging& staging_;
   const detail::Work& work_;
   const plan::Schedule& schedule_;
   /// For each step that is a batch, its launches; they are built by the first run.

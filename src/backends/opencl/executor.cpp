@@ -51,12 +51,12 @@ class Marker final : public detail::Marker {
 
 class Executor final : public detail::Executor {
  public:
-  explicit Executor(std::shared_ptr<Context> context)
-      : context_{std::move(context)}, queues_{*context_} {}
+  Executor(std::shared_ptr<Context> context, detail::StagingSize staging)
+      : context_{std::move(context)}, queues_{*context_}, staging_{context_, queues_, staging} {}
 
   std::unique_ptr<detail::Executable> build_once(const detail::Work& work,
                                                  const plan::Schedule& schedule) override {
-    return std::make_unique<Executable>(context_, queues_, work, schedule);
+    return std::make_unique<Executable>(context_, queues_, staging_, work, schedule);
   }
 
   std::unique_ptr<detail::Executable> build(const detail::Work& work,
@@ -78,6 +78,8 @@ class Executor final : public detail::Executor {
   }
 
   void synchronize() override { check_wait(context_->api().clFinish(queues_[0])); }
+
+  [[nodiscard]] double setup_us() const override { return staging_.setup_us(); }
 
   bool follow(const detail::Marker& marker) override {
     const auto* own = dynamic_cast<const Marker*>(&marker);
@@ -102,6 +104,7 @@ class Executor final : public detail::Executor {
  private:
   std::shared_ptr<Context> context_;
   Queues queues_;
+  Staging staging_;
   CommandQueue clock_queue_;
 };
 
@@ -112,8 +115,9 @@ cl_event event_of(const detail::Marker& marker) {
   return own != nullptr ? own->event() : nullptr;
 }
 
-std::unique_ptr<detail::Executor> make_executor(std::shared_ptr<Context> context) {
-  return std::make_unique<Executor>(std::move(context));
+std::unique_ptr<detail::Executor> make_executor(std::shared_ptr<Context> context,
+                                                detail::StagingSize staging) {
+  return std::make_unique<Executor>(std::move(context), staging);
 }
 
 }  // namespace corun::opencl

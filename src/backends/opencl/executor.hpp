@@ -7,7 +7,8 @@
 
 namespace corun::opencl {
 
-std::unique_ptr<detail::Executor> make_executor(std::shared_ptr<Context> context);
+std::unique_ptr<detail::Executor> make_executor(std::shared_ptr<Context> context,
+                                                detail::StagingSize staging);
 
 /// Null for another back end's marker.
 cl_event event_of(const detail::Marker& marker);

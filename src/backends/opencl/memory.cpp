@@ -80,6 +80,14 @@ std::shared_ptr<Memory> Memories::allocate(std::size_t bytes) {
   return add_root(std::move(block), buffer, bytes);
 }
 
+std::shared_ptr<Memory> Memories::view_host(void* memory, std::size_t bytes, bool written) {
+  const Api& api = context_->api();
+  const cl_mem_flags flags = CL_MEM_USE_HOST_PTR | (written ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
+  return borrow_root(create("use host memory in place", api.clReleaseMemObject, api.clCreateBuffer,
+                            context_->handle(), flags, bytes, memory)
+                         .get());
+}
+
 std::shared_ptr<Memory> Memories::borrow_root(cl_mem root) {
   const std::scoped_lock lock{mutex_};
   if (const auto found = roots_.find(root); found != roots_.end()) {

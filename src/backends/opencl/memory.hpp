@@ -49,6 +49,7 @@ class Memories {
 
   std::shared_ptr<Memory> allocate(std::size_t bytes);
   std::shared_ptr<Memory> borrow(cl_mem buffer);
+  std::shared_ptr<Memory> view_host(void* memory, std::size_t bytes, bool written);
 
  private:
   std::shared_ptr<Memory> add_root(std::shared_ptr<void> owner, cl_mem root, std::size_t bytes);

@@ -49,6 +49,13 @@ Owned<cl_kernel> create_kernel(const Context& context, cl_program program,
   return kernel;
 }
 
+std::size_t group_limit(const Context& context, cl_kernel kernel) {
+  // NVIDIA's driver says 256 for every kernel, and takes more. It refuses at the launch.
+  if (context.limits().compiles_to_ptx) return context.limits().group_items;
+  return query<std::size_t>(context.api().clGetKernelWorkGroupInfo, kernel, context.device(),
+                            CL_KERNEL_WORK_GROUP_SIZE);
+}
+
 Source source_of(const Context& context, cl_program program) {
   const Api& api = context.api();
   Source source{.options = query_text(api.clGetProgramBuildInfo, program, context.device(),

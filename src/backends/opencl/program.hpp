@@ -29,6 +29,9 @@ Owned<cl_program> build_described(const Context& context, const std::string& cod
 
 Owned<cl_kernel> create_kernel(const Context& context, cl_program program, const std::string& name);
 
+/// The most work-items in one group of this kernel.
+std::size_t group_limit(const Context& context, cl_kernel kernel);
+
 Source source_of(const Context& context, cl_program program);
 
 /// Builds the source again if the kernel's own program was built without descriptions.

@@ -34,7 +34,6 @@ void Queues::await(std::uint32_t step, std::uint32_t lane) {
   context_.wait((*this)[lane], signals_.at(step).get());
 }
 
-// Functions are posted in an order in which they can run, so one thread serves them all.
 void Queues::call_on_host(std::uint32_t lane, std::function<void()> function) {
   const Api& api = context_.api();
   if (context_.limits().single_threaded) {
@@ -45,7 +44,7 @@ void Queues::call_on_host(std::uint32_t lane, std::function<void()> function) {
   const std::shared_ptr done =
       create("create an event", api.clReleaseEvent, api.clCreateUserEvent, context_.handle());
   context_.wait((*this)[lane], done.get());
-  host_.post([&api, ready, done, function = std::move(function)] {
+  workers_[lane].post([&api, ready, done, function = std::move(function)] {
     cl_event before = ready.get();
     const cl_int status = api.clWaitForEvents(1, &before);
     if (status == CL_SUCCESS) function();

@@ -31,7 +31,8 @@ class Queues {
   Context& context_;
   std::vector<CommandQueue> queues_;
   std::unordered_map<std::uint32_t, Event> signals_;
-  Worker host_;
+  std::unordered_map<std::uint32_t, Worker>
+      workers_;  ///< By lane, so that none waits behind another's.
 };
 
 }  // namespace corun::opencl

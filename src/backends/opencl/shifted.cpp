@@ -1,5 +1,7 @@
 #include "backends/opencl/shifted.hpp"
 
+#include "batch/opencl_c/prologue.hpp"
+
 namespace corun::opencl {
 
 std::string shifted_source(const std::string& kernel, std::span<const Parameter> parameters) {
@@ -14,9 +16,11 @@ std::string shifted_source(const std::string& kernel, std::span<const Parameter>
       const char* where = space == Space::global ? "__global " : "__constant ";
       head += text(comma, where, "char* corun_", i);
       offsets += text(", ulong corun_offset_", i);
-      call += text(comma, '(', where, type, ")(corun_", i, " + corun_offset_", i, ')');
+      call += text(comma, '(', where, opencl_c::declare(type, ""), ")(corun_", i,
+                   " + corun_offset_", i, ')');
     } else {
-      head += text(comma, space == Space::local ? "__local " : "", type, " corun_", i);
+      head += text(comma, space == Space::local ? "__local " : "",
+                   opencl_c::declare(type, text("corun_", i)));
       call += text(comma, "corun_", i);
     }
   }

@@ -63,6 +63,7 @@ void Module::parse() {
   lexer.expect(".target");
   target_ = lexer.expect(Token::Kind::name);
   while (lexer.accept(",")) {
+    if (lexer.accept("texmode_independent")) continue;  // As OpenCL has it.
     lexer.expect("debug");
     debug_ = true;
   }
@@ -81,6 +82,8 @@ void Module::parse() {
       if (known.body.empty()) known = std::move(function);
     } else if (lexer.at(".file")) {
       lexer.skip_line();
+    } else if (lexer.accept(".metadata_section")) {
+      lexer.skip_group("{", "}");
     } else if (lexer.accept(".section")) {
       lexer.next();
       lexer.skip_group("{", "}");

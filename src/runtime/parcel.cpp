@@ -1,0 +1,38 @@
+#include "runtime/parcel.hpp"
+
+#include <cstring>
+
+#include "support/numbers.hpp"
+
+namespace corun::detail {
+
+Parcel::Parcel(const Work& work, std::span<const std::uint32_t> tasks)
+    : upload_{work.tasks[tasks.front()].kind == plan::Task::Kind::upload} {
+  std::size_t end = 0;
+  for (const std::uint32_t task : tasks) {
+    const auto copy = work.details.read<Copy>(work.tasks[task].detail);
+    const Place& device = (upload_ ? copy.to : copy.from).place;
+    const std::size_t offset = end + (flat_address(device) - end) % plan::pack_alignment;
+    pieces_.push_back({(upload_ ? copy.from : copy.to).host(), device, offset, copy.bytes});
+    end = offset + copy.bytes;
+  }
+}
+
+void Parcel::move(std::byte* slot, Crew& crew) const {
+  constexpr std::size_t share = std::size_t{128} << 10;
+  const std::size_t total = pieces_.back().offset + pieces_.back().bytes;
+  crew.run(divide_up(total, share), [&](std::size_t index) {
+    const std::size_t first = index * share;
+    const std::size_t end = first + share;
+    auto piece = std::ranges::partition_point(
+        pieces_, [&](const Piece& p) { return p.offset + p.bytes <= first; });
+    for (; piece != pieces_.end() && piece->offset < end; ++piece) {
+      const std::size_t from = std::max(first, piece->offset);
+      const std::size_t bytes = std::min(end, piece->offset + piece->bytes) - from;
+      std::byte* const host = piece->host + (from - piece->offset);
+      upload_ ? std::memcpy(slot + from, host, bytes) : std::memcpy(host, slot + from, bytes);
+    }
+  });
+}
+
+}  // namespace corun::detail

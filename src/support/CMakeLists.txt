@@ -1,0 +1,1 @@
+corun_add_part(corun_support SOURCES crew.cpp USES Threads::Threads)

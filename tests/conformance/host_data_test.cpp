@@ -1,0 +1,207 @@
+// Data that starts on the host: staged copies, and map.
+
+#include <algorithm>
+#include <atomic>
+#include <random>
+#include <span>
+#include <stdexcept>
+
+#include "conformance/fixture.hpp"
+#include "support/gate.hpp"
+
+namespace corun::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+Words noise(std::size_t count, unsigned seed = 1) {
+  std::mt19937 random{seed};
+  Words words(count);
+  std::ranges::generate(words, [&] { return static_cast<std::uint32_t>(random()); });
+  return words;
+}
+
+TEST_P(Conformance, SmallCopiesOfAnySizeAndAlignmentArriveWhole) {
+  const Words words = noise(500'000);
+  const std::span source{reinterpret_cast<const char*>(words.data()), 4 * words.size()};
+  for (const std::size_t staging_bytes : {0, 100'000, 1 << 20, 64 << 20}) {
+    const auto x = device().alloc<char>(source.size());
+    std::vector<char> expected(source.size(), 7);
+    std::vector<char> found = expected;
+    std::mt19937 random{2};
+    Queue queue{device(), {.staging_bytes = staging_bytes}};
+    for (std::size_t at = 0; at + 80'000 < source.size();) {
+      const std::size_t size = 1 + random() % (random() % 20 == 0 ? 70'000 : 40);
+      const auto part = source.subspan(random() % 1000, size);
+      std::ranges::copy(part, &expected[at + 3]);
+      queue.copy(x.slice(at, size), part);
+      queue.copy(&found[at + 3], x.slice(at, size), size);
+      at += size + random() % 3;
+    }
+    queue.finish();
+    EXPECT_TRUE(found == expected) << staging_bytes;
+    if (staging_bytes > 0 && !device().info().shares_host_memory) {
+      EXPECT_LT(10 * queue.stats().transfers, queue.stats().copies);
+    }
+  }
+}
+
+TEST_P(Conformance, ALargeCopyDoesNotBlockTheCaller) {
+  Gate gate;
+  Words values(10'000'000);
+  Words result(values.size());
+  const auto x = device().alloc<std::uint32_t>(values.size());
+  Queue queue{device()};
+  queue.call([&] {
+    gate.pass();
+    std::ranges::fill(values, 5);
+  });
+  queue.copy(x, values);
+  queue.copy(result, x);
+  EXPECT_FALSE(queue.flush().ready());
+  gate.open();
+  queue.finish();
+  EXPECT_TRUE(result == Words(values.size(), 5));
+}
+
+TEST_P(Conformance, ImagesSubmittedOneByOneBecomeAPipeline) {
+  const Kernel advance = kernel("advance");
+  device().prepare(advance);
+  std::vector<Words> images(200, Words(20'000, 1));
+  Queue queue{device()};
+  const Plan plan = queue.record([&] {
+    for (Words& image : images) {
+      const auto x = device().alloc<std::uint32_t>(image.size());
+      queue.copy(x, image);
+      queue.launch(advance, blocks(4, 64), inout(x), 20'000U, 2U);
+      queue.copy(image, x);
+    }
+  });
+  queue.run(plan);
+  queue.run(plan);
+  queue.finish();
+  EXPECT_TRUE(images == std::vector<Words>(200, Words(20'000, 33 * 31 + 2)));
+  if (device().info().shares_host_memory) return;
+  EXPECT_THAT(plan.report(), HasSubstr("A pipeline of 8 stages"));
+  EXPECT_THAT(plan.report(), HasSubstr("400 copies of ordinary host memory in 16 transfers"));
+}
+
+TEST_P(Conformance, PinnedMemoryIsNotStaged) {
+  PinnedVector<std::uint32_t> values(1000, 3, device());
+  const auto x = device().alloc<std::uint32_t>(500);
+  Queue queue{device()};
+  values[0] = 9;
+  queue.copy(x, values, 500);
+  queue.copy(values.data() + 500, x, 500);
+  queue.finish();
+  EXPECT_EQ(values[500], 9);
+  EXPECT_EQ(queue.stats().copies, 0);
+}
+
+TEST_P(Conformance, MapTakesAnyLengthAndAlignment) {
+  const Kernel combine = kernel("combine");
+  Queue queue{device()};
+  for (const std::size_t n : {0, 1, 1024, 100'003}) {
+    const Words a = noise(n + 1, 1);
+    const Words b = noise(n, 2);
+    Words c(n + 2, 0);
+    Words expected = c;
+    for (std::size_t i = 0; i < n; ++i)
+      expected[i + 1] = a[i + 1] + 3 * b[i] + static_cast<std::uint32_t>(i);
+    const MapReport report =
+        queue.map(combine, elements(n).device_bytes(200'000), in(a.data() + 1, n), in(b),
+                  out(c.data() + 1, n), chunk_length<unsigned>, chunk_offset<unsigned>);
+    EXPECT_TRUE(c == expected) << n;
+    EXPECT_EQ(report.on_device, n);
+  }
+}
+
+TEST_P(Conformance, MapWorksInPlace) {
+  const Words before = noise(70'001);
+  Words x = before;
+  Queue queue{device()};
+  const Over over = elements(x.size()).device_bytes(100'000);
+  queue.map(kernel("combine"), over, in(x), in(x), out(x), chunk_length<unsigned>,
+            chunk_offset<unsigned>);
+  const MapReport report =
+      queue.map(kernel("advance"), over.shape([](std::size_t) { return blocks(3, 32); }), inout(x),
+                chunk_length<unsigned>, 1U);
+  for (std::uint32_t i = 0; i < x.size(); ++i) ASSERT_EQ(x[i], (4 * before[i] + i) * 31 + 1);
+  EXPECT_THAT(report.text,
+              HasSubstr(device().info().shares_host_memory ? "nothing is copied" : "GB/s"));
+}
+
+TEST_P(Conformance, MapGivesAStencilItsHaloAlsoInPlace) {
+  constexpr std::uint32_t width = 37;
+  constexpr std::uint32_t height = 501;
+  const Kernel vertical = kernel("vertical");
+  Words image = noise(std::size_t{width} * height);
+  Words expected(image.size());
+  for (std::uint32_t i = 0; i < image.size(); ++i) {
+    const std::uint32_t y = i / width;
+    expected[i] = image[(y < 2 ? 0 : y - 2) * width + i % width] +
+                  5 * image[std::min(y + 2, height - 1) * width + i % width];
+  }
+  Queue queue{device()};
+  for (const std::size_t bytes : {3552, 40'000, 1 << 30}) {
+    const Over over = rows(height, width).halo(2).device_bytes(bytes);
+    Words result(image.size());
+    queue.map(vertical, over, in(image), out(result), width, chunk_length<unsigned>);
+    EXPECT_TRUE(result == expected) << bytes;
+    result = image;
+    queue.map(vertical, over, in(result), out(result), width, chunk_length<unsigned>);
+    EXPECT_TRUE(result == expected) << bytes << ", in place";
+  }
+}
+
+TEST_P(Conformance, MapTakesOverFourGibibytes) {
+  Words x((std::size_t{1} << 30) + 12'345, 1);
+  Queue{device()}.map(kernel("advance"), elements(x.size()), inout(x), chunk_length<unsigned>, 2U);
+  EXPECT_EQ(std::ranges::count(x, 33), x.size());
+}
+
+TEST_P(Conformance, MapWithAHostVersionDoesEachElementOnce) {
+  const Kernel advance = kernel("advance");
+  Queue queue{device()};
+  for (const std::size_t n : {1, 5, 300'000}) {
+    Words x(n, 1);
+    std::atomic<std::size_t> on_host = 0;
+    const auto host_version = [&](std::size_t first, std::size_t count) {
+      for (std::uint32_t& value : std::span{x}.subspan(first, count)) value = value * 31 + 2;
+      on_host += count;
+    };
+    const MapReport report =
+        queue.map(advance, elements(n).on_host(host_version), inout(x), chunk_length<unsigned>, 2U);
+    EXPECT_TRUE(x == Words(n, 33));
+    EXPECT_EQ(report.on_host, on_host);
+    EXPECT_EQ(report.on_device + report.on_host, n);
+    EXPECT_THAT(report.text, HasSubstr(n == 1 ? "First map" : "A later map"));
+  }
+  Words x(100'000);
+  const auto throws = [](std::size_t, std::size_t) { throw std::out_of_range{"no"}; };
+  EXPECT_THROW(
+      queue.map(advance, elements(x.size()).on_host(throws), inout(x), chunk_length<unsigned>, 2U),
+      std::out_of_range);
+}
+
+TEST_P(Conformance, ABadMapIsRejectedBeforeAnythingIsWritten) {
+  const Kernel combine = kernel("combine");
+  const Words a(1000, 1);
+  const Words longer(1001);
+  Words c(1001, 7);
+  Queue queue{device()};
+  const auto rejects = [&](const char* cause, const Over& over, const auto& b, auto offset) {
+    expect_invalid({"combine", cause}, [&] {
+      queue.map(combine, over, in(a), b, out(c.data(), 1000), chunk_length<unsigned>, offset);
+    });
+  };
+  rejects("argument 2 has 1001 elements", elements(1000), in(longer), 0U);
+  rejects("overlap", elements(1000), in(c.data() + 1, 1000), 0U);
+  rejects("cannot hold", elements(1000), in(a), chunk_offset<std::uint8_t>);
+  rejects("argument 5 has 8 bytes", elements(1000), in(a), chunk_offset<std::uint64_t>);
+  rejects("bytes of device memory", elements(1000).halo(1).device_bytes(10), in(a), 0U);
+  EXPECT_EQ(c, Words(1001, 7));
+}
+
+}  // namespace
+}  // namespace corun::testing

@@ -1,0 +1,100 @@
+// The host's side of staging and of map, which needs no device.
+
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <numeric>
+#include <thread>
+
+#include "runtime/map/race.hpp"
+#include "runtime/parcel.hpp"
+#include "runtime/slots.hpp"
+
+namespace corun::detail {
+namespace {
+
+TEST(Crew, RunsEachIndexOnceForSeveralCallers) {
+  Crew crew{4};
+  const auto count_up = [&] {
+    std::vector<int> counts(50);
+    for (int round = 0; round < 300; ++round)
+      crew.run(counts.size(), [&](std::size_t i) { ++counts[i]; });
+    EXPECT_EQ(counts, std::vector<int>(50, 300));
+  };
+  std::thread other{count_up};
+  count_up();
+  other.join();
+}
+
+TEST(Crew, HandsOnAnExceptionAndGoesOn) {
+  Crew crew{4};
+  EXPECT_THROW(crew.run(100, [](std::size_t) { throw std::out_of_range{"no"}; }),
+               std::out_of_range);
+  std::atomic<int> calls = 0;
+  crew.run(100, [&](std::size_t) { ++calls; });
+  EXPECT_EQ(calls, 100);
+}
+
+TEST(Parcel, PacksAndUnpacksPiecesAcrossThreads) {
+  std::vector<char> source(2'000'000);
+  std::iota(source.begin(), source.end(), 0);
+  std::vector<char> target(source.size());
+  std::vector<std::byte> slot(source.size() + 4096);
+  Crew crew{4};
+  for (const bool upload : {true, false}) {
+    Work work;
+    std::vector<std::uint32_t> tasks;
+    for (std::size_t at = 0, size = 1; at < source.size();
+         at += size, size = std::min(3 * size, source.size() - at)) {
+      const Endpoint host{place_of(upload ? &source[at] : &target[at]), Endpoint::Memory::pageable};
+      const Endpoint device{{nullptr, 4096 + 7 * at}, Endpoint::Memory::device};
+      const Copy copy{upload ? device : host, upload ? host : device, size};
+      tasks.push_back(static_cast<std::uint32_t>(work.tasks.size()));
+      work.tasks.push_back({upload ? plan::Task::Kind::upload : plan::Task::Kind::download, 0, size,
+                            work.details.size()});
+      std::memcpy(work.details.append(sizeof copy), &copy, sizeof copy);
+    }
+    const Parcel parcel{work, tasks};
+    for (const auto& piece : parcel.pieces()) EXPECT_EQ(piece.offset % 16, piece.device.at % 16);
+    parcel.move(slot.data(), crew);
+  }
+  EXPECT_TRUE(target == source);
+}
+
+TEST(SlotRing, MakesDoWithTheSlotsThatPinnedMemoryAllowed) {
+  SlotRing<int> ring{{100, 8}};
+  int made = 0;
+  const auto two_only = [&] { return made < 2 ? std::optional{made++} : std::nullopt; };
+  for (int i = 0; i < 6; ++i) EXPECT_EQ(*ring.next(two_only), i % 2);
+  EXPECT_EQ(SlotRing<int>({100, 8}).next(two_only), nullptr);
+}
+
+/// The time of a whole race between sides of made-up speeds, over that of the faster one alone.
+double cost_of_racing(double device_rate, double host_rate) {
+  constexpr std::size_t rows = std::size_t{1} << 29;
+  const auto time = [&](const Race::Turn& turn) {
+    return 100 +
+           static_cast<double>(turn.rows) / (turn.side == Race::device ? device_rate : host_rate);
+  };
+  Race race{rows};
+  double total = 0;
+  std::size_t dealt = 0;
+  while (!race.finished()) {
+    const Race::Turn turn = race.next();
+    race.record(turn, time(turn));
+    total += time(turn);
+    dealt += turn.rows;
+  }
+  EXPECT_EQ(dealt, rows);
+  return total / std::min(time({Race::device, rows}), time({Race::host, rows}));
+}
+
+TEST(Race, CostsLittleWhicheverSideIsFaster) {
+  for (const double ratio : {1.0, 1.2, 2.5, 10.0, 200.0}) {
+    EXPECT_LT(cost_of_racing(5000, 5000 / ratio), 1.08) << ratio;
+    EXPECT_LT(cost_of_racing(5000 / ratio, 5000), 1.08) << ratio;
+  }
+}
+
+}  // namespace
+}  // namespace corun::detail
