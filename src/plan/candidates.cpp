@@ -96,8 +96,8 @@ std::vector<Candidate> candidates(const Situation& situation) {
     result.push_back(candidate);
   };
 
-  for (const Batch batch : {Batch::small, Batch::none}) {
-    for (const unsigned lanes : {device.lanes, 1U, 8U, device.max_lanes}) {
+  for (const unsigned lanes : {device.lanes, 1U, 8U, device.max_lanes}) {
+    for (const Batch batch : {Batch::small, Batch::none}) {
       consider({.batch = batch, .lanes = lanes, .graph = situation.replayed});
     }
   }

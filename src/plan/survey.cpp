@@ -140,11 +140,20 @@ std::uint64_t Survey::signature(std::span<const Family> families) const {
     return hash;
   }
   std::uint64_t hash = 0;
-  for (const Group& group : groups_) {
-    hash = mix(hash, group.kind == Task::Kind::launch ? families[group.family].identity
-                                                      : static_cast<std::uint64_t>(group.kind));
-    hash = mix(hash, std::uint64_t{group.level} << 1 | (group.large ? 1 : 0));
-    hash = mix(hash, size_class(group.count) << 8 | size_class(group.size));
+  std::uint64_t count = 0;
+  std::uint64_t size = 0;
+  const auto sort_of = [&](const Group& group) {
+    const auto what = group.kind == Task::Kind::launch ? families[group.family].identity
+                                                       : static_cast<std::uint64_t>(group.kind);
+    return mix(what, std::uint64_t{group.level} << 1 | (group.large ? 1 : 0));
+  };
+  for (std::size_t i = 0; i < groups_.size(); ++i) {
+    count += groups_[i].count;
+    size += groups_[i].size;
+    // Where a group was cut to fit a batch depends on the order given, so its parts count as one.
+    if (i + 1 < groups_.size() && sort_of(groups_[i + 1]) == sort_of(groups_[i])) continue;
+    hash = mix(mix(hash, sort_of(groups_[i])), size_class(count) << 8 | size_class(size));
+    count = size = 0;
   }
   return hash;
 }

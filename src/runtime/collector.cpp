@@ -138,7 +138,7 @@ void Collector::add_copy(const Span& to, const Span& from) {
   const bool staged = pageable && slot_bytes_ > 0;
   const std::size_t chunk = staged ? slot_bytes_ - 2 * plan::pack_alignment : copy.bytes;
   const Kind kind = staged ? (from_host ? Kind::upload : Kind::download)
-                           : (from_host ? Kind::inbound : Kind::copy);
+                           : (from_host && slot_bytes_ > 0 ? Kind::inbound : Kind::copy);
   // Both ends are in range by now, so only the first chunk can be rejected.
   // them.
   for (std::size_t done = 0; done < copy.bytes; done += chunk) {

@@ -124,7 +124,7 @@ TEST(OpenClC, OnlyHelpersThatAskForTheirPlaceAreGivenTheJob) {
 TEST(OpenClC, BranchesMayEachOpenTheSameBrace) {
   const std::string result =
       rewrite_k("void f() {\n#if A\nif (a) {\n#else\nif (b) {\n#endif\n}\n}\nkernel void k() { }");
-  EXPECT_THAT(result, HasSubstr("kernel void k(__global const uint* corun_table"));
+  EXPECT_THAT(result, HasSubstr("kernel void k(__global const uint* restrict corun_table"));
 }
 
 TEST(OpenClC, AnEmptiedKernelLosesItsLoopHintsAndKeepsItsMacros) {

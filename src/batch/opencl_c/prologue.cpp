@@ -149,7 +149,8 @@ std::string prelude(const Request& request) {
 }
 
 std::string batched_parameters(const Request& request) {
-  std::string list = "__global const uint* corun_table, uint corun_first, uint corun_stride";
+  std::string list =
+      "__global const uint* restrict corun_table, uint corun_first, uint corun_stride";
   for (std::size_t i = 0; i < request.parameters.size(); ++i) {
     const Parameter& p = request.parameters[i];
     // By its own type, which tells the driver how to align it.
