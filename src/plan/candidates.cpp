@@ -103,6 +103,10 @@ std::vector<Candidate> candidates(const Situation& situation) {
   }
   consider({.batch = Batch::all, .lanes = guess.lanes, .graph = graph});
   consider({.batch = guess.batch, .lanes = guess.lanes, .graph = false});
+  // Chain by chain, each step finds its input still in the cache.
+  if (situation.survey.levels() > 1 && situation.survey.has_independent_tasks()) {
+    consider({.lanes = device.lanes, .graph = situation.replayed, .as_given = true});
+  }
   // Blocks of very uneven cost balance better one at a time.
   if (has_runs(situation, guess.batch)) {
     consider({.batch = guess.batch, .lanes = guess.lanes, .graph = graph, .runs = false});

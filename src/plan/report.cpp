@@ -10,10 +10,12 @@ namespace corun::plan {
 namespace {
 
 std::string describe(const Choice& choice, std::string_view lane) {
-  if (choice.as_given) return "one by one, in the order given";
+  if (choice.as_given && choice.lanes == 1 && !choice.graph)
+    return "one by one, in the order given";
   std::string way = choice.graph ? "a graph of " + counted(choice.lanes, "branch", "branches")
                                  : counted(choice.lanes, lane, text(lane, 's'));
-  if (choice.batch == Choice::Batch::none) return way;
+  if (choice.batch == Choice::Batch::none)
+    return choice.as_given ? way + ", in the order given" : way;
   return text(choice.batch == Choice::Batch::all ? "batched, large launches too" : "batched",
               choice.runs ? "" : ", block by block", choice.graph ? ", in " : ", on ", way);
 }

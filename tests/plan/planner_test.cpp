@@ -101,7 +101,8 @@ TEST(Planner, EveryChoiceKeepsEveryDependency) {
           random() % 3 == 0 ? static_cast<Task::Kind>(random() % 7) : Task::Kind::launch;
       work.tasks.push_back({kind, static_cast<std::uint32_t>(random() % 3), 1 + random() % 10000});
     }
-    check_order(work.schedule({.as_given = true}), work.accesses);
+    for (const unsigned lanes : {1, 4})
+      check_order(work.schedule({.lanes = lanes, .as_given = true}), work.accesses);
     for (const Batch batch : {Batch::none, Batch::small, Batch::all, Batch::every}) {
       for (const unsigned lanes : {1, 3, 32})
         check_order(work.schedule({batch, lanes}), work.accesses);
