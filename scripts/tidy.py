@@ -50,8 +50,16 @@ def flags_for(file: Path, build: dict[Path, list[str]], toolkit: Path | None) ->
     flags = [*build[nearest], f"-I{ROOT / 'include'}", "-Wno-pragma-once-outside-header"]
     if file.suffix in CUDA_SUFFIXES:
         # The host pass also parses and checks device code.
-        return [*flags, "-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}",
-                f"-isystem{toolkit}/include/cccl", "-Wno-unknown-cuda-version", "-std=c++17"]
+        return [
+            *flags,
+            "-xcuda",
+            "--cuda-host-only",
+            "-fgpu-rdc",
+            f"--cuda-path={toolkit}",
+            f"-isystem{toolkit}/include/cccl",
+            "-Wno-unknown-cuda-version",
+            "-std=c++17",
+        ]
     return [*flags, "-xc++", *([f"-isystem{toolkit / 'include'}"] if toolkit else [])]
 
 
@@ -72,7 +80,14 @@ def main() -> int:
     def tidy(file: Path) -> subprocess.CompletedProcess[str]:
         # A kernel's linkage changes its name in the PTX, so it is the author's choice.
         checks = [LINKAGE_CHECKS_OFF] if file.suffix in CUDA_SUFFIXES else []
-        command = ["clang-tidy", "--quiet", *checks, str(file), "--", *flags_for(file, build, toolkit)]
+        command = [
+            "clang-tidy",
+            "--quiet",
+            *checks,
+            str(file),
+            "--",
+            *flags_for(file, build, toolkit),
+        ]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     # The largest first, so that no core is left waiting for one at the end.

@@ -38,8 +38,8 @@ struct QueueOptions {
   /// Lets OpenCL kernels be batched although the compiler may then round differently, as it may
   /// under -cl-fast-relaxed-math. Results can then depend on the strategy.
   bool batch_relaxed_math = false;
-  /// The most pinned memory through which ordinary host memory is copied. With 0, the driver
-  /// copies it, which blocks the caller.
+  /// The pinned memory through which large copies of ordinary host memory go. With 0, the driver
+  /// copies, which blocks the caller.
   std::size_t staging_bytes = std::size_t{64} << 20;
 };
 

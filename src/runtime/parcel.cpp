@@ -20,17 +20,16 @@ Parcel::Parcel(const Work& work, std::span<const std::uint32_t> tasks)
 
 void Parcel::move(std::byte* slot, Crew& crew) const {
   constexpr std::size_t share = std::size_t{128} << 10;
-  const std::size_t total = pieces_.back().offset + pieces_.back().bytes;
-  crew.run(divide_up(total, share), [&](std::size_t index) {
+  crew.run(divide_up(bytes(), share), [&](std::size_t index) {
     const std::size_t first = index * share;
     const std::size_t end = first + share;
     auto piece = std::ranges::partition_point(
         pieces_, [&](const Piece& p) { return p.offset + p.bytes <= first; });
     for (; piece != pieces_.end() && piece->offset < end; ++piece) {
       const std::size_t from = std::max(first, piece->offset);
-      const std::size_t bytes = std::min(end, piece->offset + piece->bytes) - from;
+      const std::size_t size = std::min(end, piece->offset + piece->bytes) - from;
       std::byte* const host = piece->host + (from - piece->offset);
-      upload_ ? std::memcpy(slot + from, host, bytes) : std::memcpy(host, slot + from, bytes);
+      upload_ ? std::memcpy(slot + from, host, size) : std::memcpy(host, slot + from, size);
     }
   });
 }

@@ -26,6 +26,8 @@ class Parcel {
   [[nodiscard]] bool upload() const { return upload_; }
   [[nodiscard]] std::span<const Piece> pieces() const { return pieces_; }
 
+  [[nodiscard]] std::size_t bytes() const { return pieces_.back().offset + pieces_.back().bytes; }
+
   /// The host's half of the copies: into the slot for an upload, out of it for a download.
   void move(std::byte* slot, Crew& crew) const;
 

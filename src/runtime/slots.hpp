@@ -11,12 +11,14 @@ namespace corun::detail {
 
 /// How a queue's pinned memory for staging is divided.
 struct StagingSize {
+  static constexpr std::size_t least_slot_bytes = std::size_t{64} << 10;
+
   std::size_t slot_bytes;
   std::size_t slots;
 
   /// Eight slots keep four stages in flight. Larger ones than 8 MiB fall out of the host's cache.
   static StagingSize within(std::size_t bytes) {
-    constexpr std::size_t least = std::size_t{64} << 10;
+    constexpr std::size_t least = least_slot_bytes;
     constexpr std::size_t most = std::size_t{8} << 20;
     const std::size_t slot_bytes =
         bytes < least ? most : std::clamp(std::bit_floor(bytes / 8), least, most);
@@ -24,27 +26,43 @@ struct StagingSize {
   }
 };
 
-/// Slots that are used in turn. Each is made when it is first needed.
+/// Slots that are used in turn. Each is made when it is first needed, and small copies have small
+/// ones of their own, so that a queue with nothing larger pins next to nothing.
 template <class Slot>
 class SlotRing {
  public:
-  explicit SlotRing(StagingSize size) : most_{size.slots} {}
+  explicit SlotRing(StagingSize size)
+      : small_{{StagingSize::least_slot_bytes,
+                size.slot_bytes > StagingSize::least_slot_bytes ? size.slots : 0}},
+        large_{size} {}
 
-  /// `make` gives nothing when pinned memory is full; then the slots so far have to do.
+  /// `make(bytes)` gives nothing when pinned memory is full; then the slots so far have to do.
   /// Null if there are none.
   template <class Make>
-  Slot* next(Make make) {
-    if (slots_.size() < most_) {
-      if (std::optional<Slot> slot = make()) return &slots_.emplace_back(std::move(*slot));
-      most_ = slots_.size();
-    }
-    return slots_.empty() ? nullptr : &slots_[turn_++ % slots_.size()];
+  Slot* next(std::size_t bytes, Make make) {
+    Slot* const slot = bytes <= small_.size.slot_bytes ? small_.next(make) : nullptr;
+    return slot != nullptr ? slot : large_.next(make);
   }
 
  private:
-  std::size_t most_;
-  std::vector<Slot> slots_;
-  std::size_t turn_ = 0;
+  struct Ring {
+    StagingSize size;
+    std::vector<Slot> slots;
+    std::size_t turn = 0;
+
+    template <class Make>
+    Slot* next(Make& make) {
+      if (slots.size() < size.slots) {
+        if (std::optional<Slot> slot = make(size.slot_bytes))
+          return &slots.emplace_back(std::move(*slot));
+        size.slots = slots.size();
+      }
+      return slots.empty() ? nullptr : &slots[turn++ % slots.size()];
+    }
+  };
+
+  Ring small_;
+  Ring large_;
 };
 
 }  // namespace corun::detail

@@ -9,8 +9,8 @@ set(ENV{CORUN_TEST_SEEDS} 3)
 set(ENV{OCLGRIND_COMPUTE_UNITS} 4)
 # Oclgrind runs a queue inside clFlush, on one thread, so it cannot hold work back for the host.
 set(needs_threads *NoHostWait:*NativeEvent:*LivesUntil*:*KeepHolds*:*OneFrame*:*AfterOrders*:*EachThread*)
-# These are only larger forms of others, and take minutes to simulate.
-set(large *LargeCopy*:*Fusable*:*Gibibytes*:*BecomeAPipeline*:*SmallCopies*:*DoesEachElementOnce*)
+# These launch the same kernels as other tests, on data that takes minutes to simulate.
+set(large *LargeCopy*:*Fusable*:*.Map*:*Pipeline*:*SmallCopies*:*BecomeOne*:*GridsOf*)
 execute_process(COMMAND ${OCLGRIND} --data-races --log ${log} ${SUITE} --gtest_brief=1
   --gtest_filter=-*/cuda:${needs_threads}:${large} COMMAND_ERROR_IS_FATAL ANY)
 file(READ ${log} findings)

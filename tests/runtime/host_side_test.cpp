@@ -64,9 +64,11 @@ TEST(Parcel, PacksAndUnpacksPiecesAcrossThreads) {
 TEST(SlotRing, MakesDoWithTheSlotsThatPinnedMemoryAllowed) {
   SlotRing<int> ring{{100, 8}};
   int made = 0;
-  const auto two_only = [&] { return made < 2 ? std::optional{made++} : std::nullopt; };
-  for (int i = 0; i < 6; ++i) EXPECT_EQ(*ring.next(two_only), i % 2);
-  EXPECT_EQ(SlotRing<int>({100, 8}).next(two_only), nullptr);
+  const auto two_only = [&](std::size_t) {
+    return made < 2 ? std::optional{made++} : std::nullopt;
+  };
+  for (int i = 0; i < 6; ++i) EXPECT_EQ(*ring.next(50, two_only), i % 2);
+  EXPECT_EQ(SlotRing<int>({100, 8}).next(50, two_only), nullptr);
 }
 
 /// The time of a whole race between sides of made-up speeds, over that of the faster one alone.

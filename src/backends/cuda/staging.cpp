@@ -45,10 +45,10 @@ Shipment::Shipment(Context& context, const detail::Work& work, std::span<const s
   }
 }
 
-Staging::Slot* Staging::next_slot() {
-  return slots_.next([&]() -> std::optional<Slot> {
+Staging::Slot* Staging::next_slot(std::size_t bytes) {
+  return slots_.next(bytes, [&](std::size_t slot_bytes) -> std::optional<Slot> {
     const double start = now_us();
-    Slot slot{context_.pinned_memory(slot_bytes_), context_.event()};
+    Slot slot{context_.pinned_memory(slot_bytes), context_.event()};
     setup_us_ += now_us() - start;
     if (!slot.memory) return std::nullopt;
     return slot;
@@ -85,7 +85,7 @@ void Staging::move_on_device(std::uint32_t lane, const Shipment& shipment, std::
 
 void Staging::send(std::uint32_t lane, const Shipment& shipment) {
   const detail::Parcel& parcel = shipment.parcel;
-  const Slot* const slot = next_slot();
+  const Slot* const slot = next_slot(parcel.bytes());
   if (slot == nullptr) {
     // With no pinned memory the driver has to do it, and it reads the source at once.
     const Driver& driver = context_.driver();

@@ -24,7 +24,7 @@ struct Shipment {
 class Staging {
  public:
   Staging(Context& context, Streams& streams, detail::StagingSize size)
-      : context_{context}, streams_{streams}, slot_bytes_{size.slot_bytes}, slots_{size} {}
+      : context_{context}, streams_{streams}, slots_{size} {}
 
   /// The shipment must live until it is done.
   void send(std::uint32_t lane, const Shipment& shipment);
@@ -37,13 +37,12 @@ class Staging {
     Event free;
   };
 
-  Slot* next_slot();
+  Slot* next_slot(std::size_t bytes);
   void move_on_host(std::uint32_t lane, const detail::Parcel& parcel, std::byte* slot);
   void move_on_device(std::uint32_t lane, const Shipment& shipment, std::byte* slot);
 
   Context& context_;
   Streams& streams_;
-  std::size_t slot_bytes_;
   detail::SlotRing<Slot> slots_;
   double setup_us_ = 0;
 };

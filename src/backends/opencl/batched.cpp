@@ -39,7 +39,7 @@ std::string ptx_of(const Context& context, cl_kernel kernel) {
   check(api.clGetProgramInfo(program, CL_PROGRAM_BINARIES, targets.size() * sizeof(char*),
                              static_cast<void*>(targets.data()), nullptr),
         "read a program's binary");
-  return binaries.at(std::ranges::find(devices, context.device()) - devices.begin()).c_str();
+  return binaries.at(std::ranges::find(devices, context.device()) - devices.begin());
 }
 
 // Other compilers fuse within an expression, before anything is optimised, so the code around it

@@ -63,12 +63,13 @@ void transfer(const Context& context, cl_command_queue queue, bool upload,
 void Staging::send(std::uint32_t lane, detail::Parcel parcel) {
   cl_command_queue queue = queues_[lane];
   const bool upload = parcel.upload();
-  Slot* const slot = slots_.next([&]() -> std::optional<Slot> {
-    const double start = now_us();
-    auto memory = allocate_pinned(context_, slot_bytes_);
-    setup_us_ += now_us() - start;
-    return memory ? std::optional<Slot>{Slot{std::move(memory)}} : std::nullopt;
-  });
+  Slot* const slot =
+      slots_.next(parcel.bytes(), [&](std::size_t slot_bytes) -> std::optional<Slot> {
+        const double start = now_us();
+        auto memory = allocate_pinned(context_, slot_bytes);
+        setup_us_ += now_us() - start;
+        return memory ? std::optional<Slot>{Slot{std::move(memory)}} : std::nullopt;
+      });
   if (slot == nullptr) {
     for (const Piece& piece : parcel.pieces())
       transfer(*context_, queue, upload, piece.device, piece.host, piece.bytes);

@@ -22,7 +22,7 @@ void transfer(const Context& context, cl_command_queue queue, bool upload,
 class Staging {
  public:
   Staging(std::shared_ptr<Context> context, Queues& queues, detail::StagingSize size)
-      : context_{std::move(context)}, queues_{queues}, slot_bytes_{size.slot_bytes}, slots_{size} {}
+      : context_{std::move(context)}, queues_{queues}, slots_{size} {}
 
   void send(std::uint32_t lane, detail::Parcel parcel);
 
@@ -36,7 +36,6 @@ class Staging {
 
   std::shared_ptr<Context> context_;
   Queues& queues_;
-  std::size_t slot_bytes_;
   detail::SlotRing<Slot> slots_;
   double setup_us_ = 0;
 };

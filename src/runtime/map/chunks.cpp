@@ -95,7 +95,7 @@ void Chunks::check_overlaps() {
 }
 
 void Chunks::size_chunks() {
-  std::size_t widest = 0;
+  std::size_t widest = 1;
   std::size_t all = 0;
   for (const Array& array : arrays_) {
     widest = std::max(widest, array.row_bytes);
@@ -110,7 +110,7 @@ void Chunks::size_chunks() {
   const std::size_t least = std::max<std::size_t>(halo, 1);
   chunk_rows_ = std::max(bytes / widest - std::min(2 * halo, bytes / widest), least);
   if (!in_place_) {
-    const std::size_t room = domain_.device_bytes / all;
+    const std::size_t room = domain_.device_bytes / std::max(all, widest);
     if (room / shortest_ring < least + 2 * halo) {
       reject("it needs ", shortest_ring * (least + 2 * halo) * all,
              " bytes of device memory, but may use ", domain_.device_bytes);
@@ -219,9 +219,9 @@ void Chunks::run_in_place(const Chunk& chunk) {
   launch(chunk, places);
   queue_.finish();
   // The driver may keep a copy, which it must give up when the memory is mapped.
-  for (std::size_t i = 0; i < arrays_.size(); ++i) {
-    Allocation& view = *views[arrays_[i].host + chunk.first * arrays_[i].row_bytes];
-    if (is_written(arrays_[i].mode)) view.map(0, view.bytes());
+  for (const Array& array : arrays_) {
+    Allocation& view = *views[array.host + chunk.first * array.row_bytes];
+    if (is_written(array.mode)) view.map(0, view.bytes());
   }
 }
 
