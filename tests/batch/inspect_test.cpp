@@ -138,5 +138,35 @@ TEST_F(InspectionOfRealCode, FindsVariablesRunsAndFusion) {
   EXPECT_TRUE(inspect(module, "halves").fusable);
 }
 
+TEST(Inspect, CountsTheArithmeticOfWhatAnOpenClDriverGives) {
+  const Module module{R"(
+    .version 8.0
+    .target sm_90, texmode_independent
+    .address_size 64
+    .entry k(.param .u64 .ptr .global .align 4 k_param_0, .param .u64 .ptr .shared .align 4 k_param_1)
+    .reqntid 8, 1, 1
+    {
+      .reg .f32 %f<4>;
+      .reg .b32 %r<2>;
+      mov.b32 %r1, %envreg3;
+      fma.rn.f32 %f1, %f2, %f3, %f2;
+      add.f32 %f2, %f1, %f1;
+      add.s32 %r1, %r1, 1;
+      ret;
+    }
+    .metadata_section { .metadata 0 { "cl_kernel_attributes", "k" } })"};
+  const Inspection result = inspect(module, "k");
+  EXPECT_EQ(result.arithmetic, (std::array<std::size_t, 3>{1, 0, 1})) << result.refusal;
+  EXPECT_FALSE(result.fusable);
+}
+
+TEST(Inspect, SeesWhatMakesBlocksWaitForOneAnother) {
+  const auto of = [](const char* body) { return inspect(Module{testing::module_with(body)}, "k"); };
+  EXPECT_TRUE(of("mov.u32 %r1, %envreg2;").grid_sync);
+  EXPECT_TRUE(of("ld.volatile.global.u32 %r1, [%rd1];").may_wait);
+  const Inspection plain = of("atom.global.add.u32 %r1, [%rd1], 1;");
+  EXPECT_FALSE(plain.grid_sync || plain.may_wait);
+}
+
 }  // namespace
 }  // namespace corun::ptx
