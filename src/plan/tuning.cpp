@@ -15,7 +15,8 @@ constexpr unsigned long_streak = 2;
 constexpr double short_us = 200;
 // Two streaks each, so that a device that is still warming up favours none of them.
 constexpr unsigned streaks = 2;
-constexpr double hopeless = 1.3;
+constexpr double short_hopeless = 1.3;
+constexpr double long_hopeless = 1.15;
 // Against noise: a later candidate has to be clearly faster than an earlier one.
 constexpr double margin = 0.98;
 constexpr std::size_t generation_size = 512;
@@ -44,6 +45,7 @@ std::optional<std::size_t> Tuning::next_trial() const {
 
   const double best_us = standings_[fastest()].best_us;
   const unsigned streak = best_us < short_us ? short_streak : long_streak;
+  const double hopeless = best_us < short_us ? short_hopeless : long_hopeless;
   std::optional<std::size_t> next;
   for (std::size_t i = 0; i < standings_.size(); ++i) {
     const Standing& standing = standings_[i];
