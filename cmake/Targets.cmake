@@ -3,8 +3,14 @@
 function(corun_configure target)
   set(warnings -Wall -Wextra -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
   # In a unity build, one file's private names would be shadowed in the next.
-  if(NOT CMAKE_UNITY_BUILD)
+  if(NOT CORUN_UNITY)
     list(APPEND warnings -Wshadow)
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    list(APPEND warnings -Wshadow=local)
+  endif()
+  # It would warn of what libstdc++ 12 itself uses in stable_sort.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER 19)
+    list(APPEND warnings -Wno-deprecated-declarations)
   endif()
   if(CORUN_WERROR)
     list(APPEND warnings -Werror)
@@ -16,7 +22,8 @@ function(corun_configure target)
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")
   set_target_properties(${target} PROPERTIES
     CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
-    CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON)
+    CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON
+    UNITY_BUILD ${CORUN_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 # One folder of src/: a static library with hidden symbols, included as "folder/file.hpp".
@@ -29,6 +36,27 @@ function(corun_add_part target)
   target_link_libraries(${target} PUBLIC ${part_USES})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+# Keeps files out of a unity build: their private names clash, or a test links another in their place.
+function(corun_compile_alone)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+# For code that shares a process with a recorder, where no sanitizer's run-time library can be.
+# Undefined behaviour needs none, and stops the program.
+function(corun_without_sanitizer_runtime)
+  if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+    return()
+  endif()
+  set(options -fno-sanitize=all)
+  if(CMAKE_CXX_COMPILER_ID MATCHES Clang AND CMAKE_CXX_FLAGS MATCHES undefined)
+    list(APPEND options -fsanitize=undefined -fno-sanitize=vptr -fsanitize-trap=undefined)
+  endif()
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
+    target_link_options(${target} PRIVATE -fno-sanitize=all)
+  endforeach()
 endfunction()
 
 function(corun_add_program target)

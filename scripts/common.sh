@@ -43,7 +43,8 @@ is_present() {
     python3-pip) python3 -m pip --version &>/dev/null ;;
     llvm) has_program llvm-nm ;;
     g++-12-aarch64-linux-gnu) has_program aarch64-linux-gnu-g++-12 ;;
-    clang) has_program clang++ ;;
+    clang) has_program clang++ || has_program clang++-19 ;;
+    libclang-rt-19-dev) [[ -d $(clang++-19 --print-resource-dir 2>/dev/null)/lib/linux ]] ;;
     libblocksruntime-dev) has_library BlocksRuntime ;;
     *) has_program "$1" ;;
   esac
@@ -152,10 +153,17 @@ use_ccache() {
   fi
 }
 
-configure() {
-  use_ccache
-  cmake --preset "$1" --log-level=WARNING >/dev/null
+# Clang builds with sanitizers in two thirds of GCC's time. CXX picks another compiler.
+want_clang_for() {
+  if [[ $1 != asan && $1 != tsan ]] || [[ -n ${CXX-} ]] || is_macos; then return; fi
+  if need clang-19 libclang-rt-19-dev; then export CXX=clang++-19 CUDAHOSTCXX=clang++-19; fi
 }
+
+configure() (
+  use_ccache
+  want_clang_for "$1"
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+)
 
 # build PRESET [TARGET...]
 build() {

@@ -6,7 +6,6 @@ compiled file that is nearest to it.
 """
 
 import collections
-import itertools
 import json
 import os
 import re
@@ -18,14 +17,14 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 CUDA_SUFFIXES = (".cu", ".cuh")
 METAL_CPP = ROOT / ".cache" / "metal-cpp"
 METAL_FLAGS = ["-fblocks", f"-isystem{METAL_CPP}", f"-isystem{ROOT / 'tests/metal/shim'}"]
 LINKAGE_CHECKS_OFF = "--checks=-misc-use-internal-linkage,-misc-use-anonymous-namespace"
-MANY_FILES = 40
-GROUP_SIZE = 8
+INCLUDE = re.compile(r'^#include "(.*)"', re.MULTILINE)
 START_OF_FINDING = re.compile(r"^(?=\S+: (?:error|warning): )", re.MULTILINE)
 
 
@@ -43,22 +42,31 @@ def preprocessor_flags(command: list[str], directory: Path) -> Iterator[str]:
             yield word
 
 
-def read_build(path: Path) -> dict[Path, list[str]]:
-    return {
-        Path(entry["file"]).resolve(): list(
-            preprocessor_flags(shlex.split(entry["command"]), Path(entry["directory"]))
-        )
-        for entry in json.loads(path.read_text())
-    }
+class Unit(NamedTuple):
+    """What the compiler is given: one file, or the unity file that includes several."""
+
+    file: Path
+    flags: list[str]
+
+
+def read_build(path: Path) -> dict[Path, Unit]:
+    build: dict[Path, Unit] = {}
+    for entry in json.loads(path.read_text()):
+        file = Path(entry["file"])
+        flags = list(preprocessor_flags(shlex.split(entry["command"]), Path(entry["directory"])))
+        sources = INCLUDE.findall(file.read_text()) if file.parent.name == "Unity" else [file]
+        for source in sources:
+            build.setdefault(Path(source).resolve(), Unit(file, flags))
+    return build
 
 
 def is_for_metal(file: Path) -> bool:
     return "metal" in os.path.relpath(file, ROOT)
 
 
-def flags_for(file: Path, build: dict[Path, list[str]], toolkit: Path | None) -> list[str]:
+def flags_for(file: Path, build: dict[Path, Unit], toolkit: Path | None) -> list[str]:
     nearest = max(build, key=lambda other: len(os.path.commonpath([file, other])))
-    flags = [*build[nearest], f"-I{ROOT / 'include'}", "-Wno-pragma-once-outside-header"]
+    flags = [*build[nearest].flags, f"-I{ROOT / 'include'}", "-Wno-pragma-once-outside-header"]
     if is_for_metal(file):
         flags += METAL_FLAGS
     if file.suffix in CUDA_SUFFIXES:
@@ -87,33 +95,24 @@ def tidy(file: Path, flags: list[str]) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def in_groups(files: list[Path], flags: dict[Path, list[str]]) -> list[list[Path]]:
-    """Neighbours that could be one file. Most of the time goes on the headers that they share."""
-    alike = collections.defaultdict(list)
+def in_groups(files: list[Path], build: dict[Path, Unit]) -> list[list[Path]]:
+    """Files that are compiled as one. Most of the time goes on the headers that they share."""
+    groups = collections.defaultdict(list)
     for file in sorted(files):
-        is_alone = file.suffix != ".cpp" or "int main(" in file.read_text()
-        alike[file if is_alone else file.parent, *flags[file]].append(file)
-    return [
-        group[first : first + GROUP_SIZE]
-        for group in alike.values()
-        for first in range(0, len(group), GROUP_SIZE)
-    ]
+        groups[build[file].file if file in build else file].append(file)
+    return list(groups.values())
 
 
-def tidy_group(group: list[Path], flags: list[str]) -> list[subprocess.CompletedProcess[str]]:
-    """A group that fails is halved: its files may only have a private name in common."""
+def tidy_group(group: list[Path], flags: list[str]) -> subprocess.CompletedProcess[str]:
     if len(group) == 1:
-        return [tidy(group[0], flags)]
+        return tidy(group[0], flags)
     # Beside them, for their folder's settings; so named, for the analyser to look into them.
     with tempfile.NamedTemporaryFile(
         "w", dir=group[0].parent, prefix=".UnifiedSource", suffix=".cpp"
     ) as whole:
         whole.writelines(f'#include "{file}"  // NOLINT\n' for file in group)
         whole.flush()
-        if tidy(Path(whole.name), flags).returncode == 0:
-            return []
-    half = len(group) // 2
-    return tidy_group(group[:half], flags) + tidy_group(group[half:], flags)
+        return tidy(Path(whole.name), flags)
 
 
 def main() -> int:
@@ -130,14 +129,13 @@ def main() -> int:
         files = [file for file in files if not is_for_metal(file)]
 
     flags = {file: flags_for(file, build, toolkit) for file in files}
-    groups = in_groups(files, flags) if len(files) > MANY_FILES else [[file] for file in files]
+    groups = in_groups(files, build)
     # The largest first, so that no core is left waiting for one at the end.
     groups.sort(key=lambda group: sum(file.stat().st_size for file in group), reverse=True)
     shown = set()
     failed = False
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = pool.map(lambda group: tidy_group(group, flags[group[0]]), groups)
-        for result in itertools.chain.from_iterable(outcomes):
+        for result in pool.map(lambda group: tidy_group(group, flags[group[0]]), groups):
             if result.returncode == 0:
                 continue
             failed = True

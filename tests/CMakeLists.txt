@@ -9,8 +9,20 @@ function(corun_add_test target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   # GoogleTest's macros take longer to optimise than most tests take to run.
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  # With Clang for the host, nvcc finds GoogleTest's cases unused, and its own headers' functions.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:--diag-suppress=177;-Xcompiler=-Wno-unused-function>")
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+endfunction()
+
+function(corun_parse_json_in target)
+  target_include_directories(${target} SYSTEM PRIVATE ${CORUN_RAPIDJSON_INCLUDE_DIR})
+  # RapidJSON 1.1.0's document.h has an ill-formed template, which nothing instantiates.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER 19)
+    target_compile_options(${target} PRIVATE
+      -fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20)
+  endif()
 endfunction()
 
 corun_add_test(unit_tests
@@ -29,7 +41,6 @@ add_library(conformance_suite OBJECT conformance/error_test.cpp conformance/fixt
   conformance/host_data_test.cpp conformance/launch_test.cpp conformance/memory_test.cpp
   conformance/random_program_test.cpp conformance/time_test.cpp)
 corun_configure(conformance_suite)
-target_compile_options(conformance_suite PRIVATE -O1)
 target_include_directories(conformance_suite PRIVATE . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(conformance_suite PRIVATE GTest::gmock)
 corun_add_test(conformance_tests SOURCES conformance/backends.cpp

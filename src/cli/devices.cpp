@@ -14,7 +14,7 @@
 namespace corun::cli {
 namespace {
 
-void print_text(const std::vector<DeviceInfo>& devices, const std::vector<Unavailable>& missing) {
+void list_as_text(const std::vector<DeviceInfo>& devices, const std::vector<Unavailable>& missing) {
   for (const DeviceInfo& device : devices) {
     const double gib = static_cast<double>(device.memory_bytes) / (1U << 30U);
     fmt::print("{:<10}{}\n", device.id, device.name);
@@ -27,7 +27,7 @@ void print_text(const std::vector<DeviceInfo>& devices, const std::vector<Unavai
   for (const auto& [backend, reason] : missing) fmt::print("{:<10}none: {}\n", backend, reason);
 }
 
-void print_json(const std::vector<DeviceInfo>& devices, const std::vector<Unavailable>& missing) {
+void list_as_json(const std::vector<DeviceInfo>& devices, const std::vector<Unavailable>& missing) {
   Json::print([&](Json& json) {
     json.member("schema", 1);
     json.objects("devices", devices, [&](const DeviceInfo& device) {
@@ -53,7 +53,7 @@ void add_devices_command(CLI::App& app) {
   const CLI::Option* json = command->add_flag("--json")->description("Print one JSON object");
   command->callback([json] {
     const std::vector<DeviceInfo> devices = Device::list();
-    const auto print = *json ? print_json : print_text;
+    const auto print = *json ? list_as_json : list_as_text;
     print(devices, unavailable_backends(devices));
     if (devices.empty()) throw std::runtime_error{"no usable device"};
   });

@@ -39,7 +39,7 @@ std::vector<Row> rows(const Result& result) {
           {"batch", "a corun batch", result.batch}};
 }
 
-void print_text(const Result& result) {
+void show_as_text(const Result& result) {
   const auto line = [](std::string_view label, std::string_view value) {
     fmt::print("  {:<28}{}\n", label, value);
   };
@@ -70,7 +70,7 @@ void print_text(const Result& result) {
   for (const std::string& sentence : probe::advise(result)) fmt::print("  {}\n", sentence);
 }
 
-void print_json(const Result& result) {
+void show_as_json(const Result& result) {
   Json::print([&](Json& json) {
     json.member("schema", 1);
     json.member("device", result.device.id);
@@ -104,7 +104,7 @@ void add_probe_command(CLI::App& app) {
   command->add_option("--device", *id, "Such as cuda:0, metal:0 or opencl:1; by default the best");
   const CLI::Option* json = command->add_flag("--json")->description("Print one JSON object");
   command->callback([id, json] {
-    const auto print = *json ? print_json : print_text;
+    const auto print = *json ? show_as_json : show_as_text;
     print(probe::measure(open_device(*id)));
   });
 }

@@ -4,6 +4,7 @@ check_linker_flag(CXX -static-libstdc++ CORUN_HAVE_STATIC_LIBSTDCXX)
 # What runs inside the user's program.
 corun_add_part(corun_record_client SOURCES client.cpp modules.cpp ring_writer.cpp unwind.cpp
   USES Threads::Threads)
+corun_without_sanitizer_runtime(corun_record_client)
 
 find_path(CORUN_DW_INCLUDE_DIR elfutils/libdwfl.h REQUIRED)
 find_library(CORUN_DW_LIBRARY dw REQUIRED)
@@ -31,6 +32,7 @@ function(corun_add_recorder target)
   cmake_parse_arguments(PARSE_ARGV 1 recorder "" "" "SOURCES;USES")
   add_library(${target} MODULE ${recorder_SOURCES})
   corun_configure(${target})
+  corun_without_sanitizer_runtime(${target})
   target_link_libraries(${target} PRIVATE corun_record_client ${recorder_USES})
   set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/recorder.map)
   # It is never unloaded, because threads run its code as they end.

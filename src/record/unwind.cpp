@@ -12,7 +12,7 @@ constexpr bool calls_push_their_return = true;
 constexpr bool calls_push_their_return = false;
 #endif
 
-[[gnu::no_sanitize("address", "thread")]] std::uint64_t word_at(std::uintptr_t slot) {
+std::uint64_t word_at(std::uintptr_t slot) {
   return *reinterpret_cast<const std::uint64_t*>(slot);
 }
 

@@ -1,13 +1,14 @@
 corun_add_part(corun_runtime
-  SOURCES collector.cpp decision.cpp device.cpp device_state.cpp map/chunks.cpp map/map.cpp memory.cpp parcel.cpp plan_state.cpp pool.cpp
-    queue.cpp queue_state.cpp ticket.cpp timeline.cpp trial.cpp
+  SOURCES collector.cpp decision.cpp device.cpp device_state.cpp map/chunks.cpp map/map.cpp
+    memory.cpp parcel.cpp plan_state.cpp pool.cpp queue.cpp queue_state.cpp ticket.cpp timeline.cpp
+    trial.cpp
   USES corun_plan corun_support)
 
 if(CORUN_HAVE_CUDA)
   find_path(CORUN_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 if(CORUN_HAVE_CUDA AND CORUN_NVTX_INCLUDE_DIR)
-  set_source_files_properties(map/map.cpp queue_state.cpp PROPERTIES
-    COMPILE_DEFINITIONS CORUN_HAVE_NVTX COMPILE_OPTIONS "-isystem;${CORUN_NVTX_INCLUDE_DIR}")
+  target_compile_definitions(corun_runtime PRIVATE CORUN_HAVE_NVTX)
+  target_include_directories(corun_runtime SYSTEM PRIVATE ${CORUN_NVTX_INCLUDE_DIR})
   target_link_libraries(corun_runtime PUBLIC ${CMAKE_DL_LIBS})
 endif()

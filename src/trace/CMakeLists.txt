@@ -8,3 +8,4 @@ corun_add_part(corun_trace
     record.cpp recording.cpp recording_events.cpp recording_join.cpp source.cpp unicode.cpp
   USES corun_model SQLite::SQLite3 ZLIB::ZLIB)
 target_include_directories(corun_trace SYSTEM PRIVATE ${CORUN_RAPIDJSON_INCLUDE_DIR})
+corun_compile_alone(kineto_events.cpp nsight.cpp recording_events.cpp source.cpp)

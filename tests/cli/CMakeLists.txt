@@ -1,7 +1,7 @@
 corun_add_test(cli_test
   SOURCES bench_method_test.cpp explain_test.cpp programs_test.cpp
   USES corun_bench_method)
-target_include_directories(cli_test SYSTEM PRIVATE ${CORUN_RAPIDJSON_INCLUDE_DIR})
+corun_parse_json_in(cli_test)
 add_dependencies(cli_test corun corun-bench)
 
 # Relative to the test program, so that a build folder still works after it is moved.

@@ -1,6 +1,10 @@
 # Runs the real Metal back end on Linux, against a stand-in for Apple's runtime.
 
-find_program(CORUN_CLANG clang++)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set(CORUN_CLANG ${CMAKE_CXX_COMPILER} CACHE FILEPATH "For the stand-in for Metal")
+else()
+  find_program(CORUN_CLANG NAMES clang++ clang++-19)
+endif()
 find_library(CORUN_BLOCKS_LIBRARY BlocksRuntime)
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(missing "Linux on x86-64")
@@ -24,10 +28,14 @@ function(corun_use_metal_cpp target)
     set(launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
   endif()
   set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER
-    "${CMAKE_CURRENT_SOURCE_DIR}/with-clang;${CORUN_CLANG};${launcher}")
-  # The project's compiler links, and its sanitizers' libraries are not Clang's.
-  target_compile_options(${target} PRIVATE -fblocks -O0 -fno-sanitize=all)
-  target_include_directories(${target} SYSTEM PRIVATE shim ${CORUN_METAL_CPP_DIR})
+    "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/with-clang;${CORUN_CLANG};${launcher}")
+  target_compile_options(${target} PRIVATE -fblocks -O0)
+  # The project's compiler links, with its own sanitizers' libraries.
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  endif()
+  target_include_directories(${target} SYSTEM PRIVATE
+    ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/shim ${CORUN_METAL_CPP_DIR})
   target_link_libraries(${target} PUBLIC ${CORUN_BLOCKS_LIBRARY} ${CMAKE_DL_LIBS})
 endfunction()
 
@@ -37,6 +45,8 @@ list(TRANSFORM stand_in_sources PREPEND stand_in/)
 corun_add_part(corun_metal_stand_in SOURCES ${stand_in_sources} USES Threads::Threads)
 corun_use_metal_cpp(corun_metal_stand_in)
 target_include_directories(corun_metal_stand_in PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+# It switches stacks, which the sanitizers cannot follow.
+target_compile_options(corun_metal_stand_in PRIVATE -fno-sanitize=all)
 # These two run for each thread of a kernel, and for each access.
 set_source_files_properties(stand_in/footprints.cpp stand_in/threads.cpp PROPERTIES
   COMPILE_OPTIONS -O2)

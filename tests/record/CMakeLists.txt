@@ -20,7 +20,7 @@ corun_add_test(record_tests
   USES corun_record_session corun_trace_testing)
 # Nothing here is hot, and GoogleMock is slow to optimise.
 target_compile_options(record_tests PRIVATE -O0)
-target_include_directories(record_tests SYSTEM PRIVATE ${CORUN_RAPIDJSON_INCLUDE_DIR})
+corun_parse_json_in(record_tests)
 add_dependencies(record_tests corun fake_program)
 file(RELATIVE_PATH programs ${CMAKE_CURRENT_BINARY_DIR} ${PROJECT_BINARY_DIR})
 target_compile_definitions(record_tests PRIVATE

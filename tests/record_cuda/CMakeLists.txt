@@ -9,11 +9,12 @@ foreach(runtime Static Shared)
   corun_add_program(${subject} SOURCES subject.cu USES Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${subject} PROPERTIES CUDA_RUNTIME_LIBRARY ${runtime})
   target_compile_options(${subject} PRIVATE -g)
+  corun_without_sanitizer_runtime(${subject})
   target_compile_definitions(${subject} PRIVATE
     CORUN_CUPTI_PATH="libcupti.so.${CUDAToolkit_VERSION_MAJOR}")
 endforeach()
 
 corun_add_test(cuda_recorder_tests SOURCES recorder_test.cpp USES corun_signature corun_trace)
-target_include_directories(cuda_recorder_tests SYSTEM PRIVATE ${CORUN_RAPIDJSON_INCLUDE_DIR})
+corun_parse_json_in(cuda_recorder_tests)
 target_compile_definitions(cuda_recorder_tests PRIVATE CORUN_PROGRAMS="../..")
 add_dependencies(cuda_recorder_tests corun corun_record_cuda subject_shared subject_static)

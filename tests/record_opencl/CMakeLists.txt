@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 function(corun_configure_recorded target)
   target_include_directories(${target} SYSTEM PRIVATE ${CORUN_OPENCL_INCLUDE_DIR})
   target_compile_options(${target} PRIVATE -g -O0)
+  corun_without_sanitizer_runtime(${target})
 endfunction()
 
 corun_add_program(opencl_scenes
@@ -28,7 +29,7 @@ corun_add_test(record_opencl_tests
   SOURCES clients_test.cpp commands_test.cpp hooking_test.cpp parts_test.cpp recording.cpp
     unchanged_test.cpp
   USES corun_record_clock corun_trace)
-target_include_directories(record_opencl_tests SYSTEM PRIVATE ${CORUN_RAPIDJSON_INCLUDE_DIR})
+corun_parse_json_in(record_opencl_tests)
 target_compile_options(record_opencl_tests PRIVATE -O0)
 add_dependencies(record_opencl_tests corun corun_record_opencl ${recorded})
 

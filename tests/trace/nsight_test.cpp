@@ -4,7 +4,7 @@
 namespace corun::trace::testing {
 namespace {
 
-constexpr const char* expected =
+constexpr const char* expected_of_nsight =
     R"(device H200 132 x (2048 32 65536 233472 1024) engines 3 kernels 128
 queue 8 legacy process 0 device 0
 queue 13 non-blocking process 0 device 0
@@ -26,10 +26,10 @@ Trace changed(const std::string& sql) { return checked(database(nsight_sample + 
 
 TEST(Nsight, ReadsEveryTable) {
   const Trace trace = changed("");
-  EXPECT_EQ(listing(trace), expected);
+  EXPECT_EQ(listing(trace), expected_of_nsight);
   EXPECT_EQ(trace.format, "Nsight Systems 3.20");
   EXPECT_THAT(trace.gaps, IsEmpty());
-  EXPECT_EQ(listing(checked(gzip(database(nsight_sample)))), expected);
+  EXPECT_EQ(listing(checked(gzip(database(nsight_sample)))), expected_of_nsight);
 }
 
 TEST(Nsight, ReadsOlderSchemas) {
@@ -42,7 +42,7 @@ TEST(Nsight, ReadsOlderSchemas) {
       ALTER TABLE CUPTI_ACTIVITY_KIND_CUDA_EVENT RENAME eventSyncId TO gone;
       ALTER TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION RENAME eventSyncId TO gone;
       INSERT INTO CUPTI_ACTIVITY_KIND_CUDA_EVENT VALUES (0x1000009000000, 0, 8, 99, 1, 0);)");
-  EXPECT_EQ(listing(trace), replaced(expected, "wait 3 for 1", "wait 3 for 2"));
+  EXPECT_EQ(listing(trace), replaced(expected_of_nsight, "wait 3 for 1", "wait 3 for 2"));
   EXPECT_EQ(trace.format, "Nsight Systems 3.0");
 }
 
@@ -97,7 +97,7 @@ TEST(Nsight, RunsNoneOfTheFilesSql) {
         WITH RECURSIVE r(start, end) AS (SELECT 1, 2 UNION ALL SELECT 1, 2 FROM r) SELECT * FROM r;
       ALTER TABLE CUPTI_ACTIVITY_KIND_MEMCPY RENAME bytes TO gone;
       ALTER TABLE CUPTI_ACTIVITY_KIND_MEMCPY ADD bytes AS (gone + 1);)");
-  EXPECT_EQ(listing(trace), replaced(expected, "size 4096", "size 0"));
+  EXPECT_EQ(listing(trace), replaced(expected_of_nsight, "size 4096", "size 0"));
 }
 
 TEST(Nsight, RefusesMoreDataThanTheFileHolds) {

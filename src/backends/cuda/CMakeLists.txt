@@ -10,5 +10,5 @@ corun_add_part(corun_cuda
   USES corun_runtime corun_fatbin corun_ptx ${CMAKE_DL_LIBS})
 target_include_directories(corun_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 list(GET CUDAToolkit_INCLUDE_DIRS 0 headers)
-set_source_files_properties(nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
-  "CORUN_CUDA_LIBRARY_DIR=\"${CUDAToolkit_LIBRARY_DIR}\";CORUN_CUDA_INCLUDE_DIR=\"${headers}\"")
+target_compile_definitions(corun_cuda PRIVATE
+  CORUN_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}" CORUN_CUDA_INCLUDE_DIR="${headers}")

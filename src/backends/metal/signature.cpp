@@ -7,7 +7,6 @@
 namespace corun::metal {
 namespace {
 
-using Kind = detail::Argument::Kind;
 
 constexpr std::size_t most_value_bytes = 4096;
 
@@ -59,16 +58,16 @@ void check_value(const Parameter& parameter, const detail::Argument& argument) {
            " at most; pass a Buffer");
   }
   // A struct may stand for an array, of which Metal knows only the element.
-  const bool is_array = argument.kind == Kind::bytes &&
+  const bool is_array = argument.kind == detail::Argument::Kind::bytes &&
                         (parameter.bytes == 0 || argument.size % parameter.bytes == 0);
   if (argument.size != parameter.bytes && !is_array) {
     reject("has ", counted(argument.size, "byte", "bytes"), ", but ", parameter.name, " has ",
            parameter.bytes);
   }
-  if (argument.kind == Kind::integer && parameter.type == MTL::DataTypeFloat) {
+  if (argument.kind == detail::Argument::Kind::integer && parameter.type == MTL::DataTypeFloat) {
     reject("is an integer, but ", parameter.name, " is a float");
   }
-  if (argument.kind == Kind::floating && is_integer(parameter.type)) {
+  if (argument.kind == detail::Argument::Kind::floating && is_integer(parameter.type)) {
     reject("is a floating-point number, but ", parameter.name, " is an integer");
   }
 }

@@ -20,3 +20,5 @@ target_include_directories(corun_record_cuda SYSTEM PRIVATE
 target_compile_definitions(corun_record_cuda PRIVATE
   CORUN_CUPTI_NAME="libcupti.so.${CUDAToolkit_VERSION_MAJOR}"
   CORUN_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+corun_compile_alone(calls.cpp inject.cpp streams.cpp ../../trace/api.cpp)
+corun_without_sanitizer_runtime(corun_signature)

@@ -6,3 +6,5 @@ corun_add_recorder(corun_record_opencl
     programs.cpp queues.cpp route.cpp state.cpp svm.cpp transfers.cpp waits.cpp
   USES corun_record_clock ${CMAKE_DL_LIBS})
 target_include_directories(corun_record_opencl SYSTEM PRIVATE ${CORUN_OPENCL_INCLUDE_DIR})
+corun_compile_alone(queues.cpp)
+corun_without_sanitizer_runtime(corun_record_clock)

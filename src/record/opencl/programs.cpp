@@ -6,7 +6,7 @@ namespace corun::record::opencl {
 namespace {
 
 using std::size_t;
-using Notify = void (*)(cl_program, void*);
+using NotifyOfBuild = void (*)(cl_program, void*);
 
 cl_program add_program(cl_program handle, bool is_source) {
   if (handle != nullptr) locked()->programs.add(handle, {is_source});
@@ -106,7 +106,7 @@ cl_program hooks::create_program_with_built_in_kernels(Call& call, cl_context co
 }
 
 cl_int hooks::build_program(Call& call, cl_program handle, cl_uint count,
-                            const cl_device_id* devices, const char* options, Notify notify,
+                            const cl_device_id* devices, const char* options, NotifyOfBuild notify,
                             void* data) {
   // Beforehand, since `notify` may make kernels. Each build is a program of its own.
   const auto exchange = [&](Program build) {
@@ -126,14 +126,14 @@ cl_int hooks::build_program(Call& call, cl_program handle, cl_uint count,
 cl_int hooks::compile_program(Call& call, cl_program program, cl_uint count,
                               const cl_device_id* devices, const char* options,
                               cl_uint header_count, const cl_program* headers,
-                              const char** header_names, Notify notify, void* data) {
+                              const char** header_names, NotifyOfBuild notify, void* data) {
   return call.pass(Kind::setup, call.next.clCompileProgram, program, count, devices, options,
                    header_count, headers, header_names, notify, data);
 }
 
 cl_program hooks::link_program(Call& call, cl_context context, cl_uint count,
                                const cl_device_id* devices, const char* options, cl_uint part_count,
-                               const cl_program* parts, Notify notify, void* data, cl_int* error) {
+                               const cl_program* parts, NotifyOfBuild notify, void* data, cl_int* error) {
   return add_program(call.pass(Kind::setup, call.next.clLinkProgram, context, count, devices,
                                options, part_count, parts, notify, data, error),
                      false);
