@@ -49,13 +49,7 @@ std::vector<std::string> default_workloads(const Device& device) {
 
 std::unique_ptr<Backend> open_backend(const Device& device) {
   if (is_opencl(device)) return open_opencl(device);
-#ifdef CORUN_BENCH_CUDA
-  if (device.info().id.starts_with("cuda")) return open_cuda(device);
-#endif
-#ifdef CORUN_BENCH_METAL
-  if (is_metal(device)) return open_metal(device);
-#endif
-  throw std::runtime_error{"this build has no native baselines for " + device.info().id};
+  return is_metal(device) ? open_metal(device) : open_cuda(device);
 }
 
 Effort effort_for(const Device& device, bool quick) {
@@ -76,10 +70,7 @@ Effort effort_for(const Device& device, bool quick) {
 }
 
 std::unique_ptr<Link> open_link(const Device& device) {
-#ifdef CORUN_BENCH_CUDA
-  if (!is_opencl(device)) return open_cuda_link(device);
-#endif
-  return open_opencl_link(device);
+  return is_opencl(device) ? open_opencl_link(device) : open_cuda_link(device);
 }
 
 HostRig open_host_rig(const Device& device, bool quick) {
@@ -142,14 +133,12 @@ void run(const Options& options) {
   const auto run_one = [&](std::string_view name) {
     const HostRecipe* recipe = find_host_recipe(name);
     if (!recipe) return run_workload(name, device, *backend, options.quick);
-#ifdef CORUN_BENCH_METAL
     if (is_metal(device)) {
       // Three arrays and three buffers share one memory.
       const std::size_t length = std::min<std::size_t>(
           options.quick ? 1U << 22U : 1U << 27U, device.info().memory_bytes / 16 / sizeof(Word));
       return metal_host_add(device, length, effort_for(device, options.quick));
     }
-#endif
     if (!host_rig) host_rig = open_host_rig(device, options.quick);
     return recipe->run(*host_rig);
   };

@@ -1,0 +1,18 @@
+// Stands in for cuda/ in a build without the CUDA toolkit.
+
+#include <stdexcept>
+
+#include "bench/backend.hpp"
+#include "bench/host/link.hpp"
+
+namespace corun::bench {
+
+std::unique_ptr<Backend> open_cuda(const Device& device) {
+  throw std::runtime_error{"this build has no native baselines for " + device.info().id};
+}
+
+std::unique_ptr<Link> open_cuda_link(const Device& device) {
+  throw std::runtime_error{"this build has no native copies for " + device.info().id};
+}
+
+}  // namespace corun::bench
