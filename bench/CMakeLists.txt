@@ -1,12 +1,12 @@
 find_library(CORUN_OPENCL_LIBRARY OpenCL REQUIRED)
 
 # The method, apart from any device, so that tests can run it on variants of their own.
-corun_add_part(corun_bench_method SOURCES host/race.cpp measure.cpp workload.cpp)
+corun_add_part(corun_bench_method SOURCES measure.cpp race.cpp workload.cpp)
 target_include_directories(corun_bench_method PUBLIC ${PROJECT_SOURCE_DIR})
 
 corun_add_part(corun_bench
   SOURCES
-    corun_variants.cpp million.cpp print_json.cpp print_text.cpp run.cpp
+    corun_ways.cpp million.cpp print_json.cpp print_text.cpp run.cpp
     host/maps.cpp host/pipelines.cpp
     opencl/backend.cpp opencl/baselines.cpp opencl/link.cpp
   USES corun_bench_method corun_cli Threads::Threads ${CORUN_OPENCL_LIBRARY})
@@ -22,8 +22,25 @@ target_include_directories(corun_bench SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 
 if(CORUN_HAVE_CUDA)
   target_sources(corun_bench PRIVATE
-    cuda/backend.cpp cuda/baselines.cpp cuda/kernels.cu cuda/link.cpp)
-  target_link_libraries(corun_bench PRIVATE CUDA::cudart_static)
+    apps/adam.cpp apps/cublas.cpp apps/graphs.cpp apps/memory.cpp apps/multigrid.cpp
+    apps/recipes.cpp apps/script.cpp apps/streams.cpp apps/unbatched.cpp apps/video.cpp
+    cuda/backend.cpp cuda/baselines.cpp cuda/kernels.cu cuda/link.cpp peers/peers.cpp)
+  target_link_libraries(corun_bench PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_compile_definitions(corun_bench PRIVATE CORUN_CUBLAS_PATH="${CUDA_cublas_LIBRARY}")
+
+  set(CORUN_PEERS "" CACHE PATH "A prefix with CCCL and Taskflow, for corun-bench to race them")
+  if(CORUN_PEERS)
+    corun_add_part(corun_bench_peers SOURCES peers/cudastf.cpp peers/taskflow.cu
+      USES corun_bench_method CUDA::cudart_static CUDA::cuda_driver)
+    # CMake 3.25.1 does not know that nvcc has C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set_target_properties(corun_bench_peers PROPERTIES CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)
+    corun_compile_alone(peers/cudastf.cpp)
+    target_include_directories(corun_bench_peers SYSTEM BEFORE PRIVATE
+      ${CORUN_PEERS}/include/cccl ${CORUN_PEERS}/include)
+    target_link_libraries(corun_bench PRIVATE corun_bench_peers)
+    target_compile_definitions(corun_bench PRIVATE CORUN_BENCH_PEERS)
+  endif()
 else()
   target_sources(corun_bench PRIVATE cuda_absent.cpp)
 endif()
@@ -34,7 +51,7 @@ if(CORUN_HAVE_METAL)
 else()
   target_sources(corun_bench PRIVATE metal_absent.cpp)
 endif()
-corun_compile_alone(host/race.cpp cuda_absent.cpp metal_absent.cpp)
+corun_compile_alone(cuda_absent.cpp metal_absent.cpp)
 
 corun_add_program(corun-bench SOURCES main.cpp USES corun_bench)
 set_target_properties(corun-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "bench/apps/recipes.hpp"
 #include "bench/backend.hpp"
 #include "bench/host/link.hpp"
 
@@ -9,6 +10,10 @@ namespace corun::bench {
 
 std::unique_ptr<Backend> open_cuda(const Device& device) {
   throw std::runtime_error{"this build has no native baselines for " + device.info().id};
+}
+
+Result run_app(const AppRecipe& recipe, const Device& /*device*/, const Effort& /*effort*/) {
+  throw std::runtime_error{"this build has no " + std::string{recipe.name}};
 }
 
 std::unique_ptr<Link> open_cuda_link(const Device& device) {

@@ -31,11 +31,12 @@ void print_line(std::string_view name, std::string_view submitted, std::string_v
 }
 
 void print_details(const Result& result) {
-  fmt::print("\n    {:<24} {:>11} {:>11} {:>11} {:>9} {:>6}\n", "variant", "median", "submitting",
-             "first run", "warm-ups", "runs");
+  fmt::print("\n    {:<24} {:>11} {:>11} {:>11} {:>11} {:>9} {:>6}\n", "variant", "median", "99%",
+             "submitting", "first run", "warm-ups", "runs");
   for (const Timing& t : result.timings) {
-    fmt::print("    {:<24} {:>11.1f} {:>11.1f} {:>11.1f} {:>9} {:>6}\n", t.name, t.us, t.submit_us,
-               t.first_us, t.warm_up_runs, t.timed_runs);
+    fmt::print("    {:<24} {:>11.1f} {:>11} {:>11.1f} {:>11.1f} {:>9} {:>6}\n", t.name, t.us,
+               t.p99_us ? fmt::format("{:.1f}", *t.p99_us) : "-", t.submit_us, t.first_us,
+               t.warm_up_runs, t.timed_runs);
   }
   for (const Timing& timing : result.timings) {
     if (!timing.report.empty()) fmt::print("\n    {}:\n", timing.name);
@@ -67,6 +68,10 @@ void print_heading(const Conditions& conditions) {
 void print_row(const Result& result, bool verbose) {
   print_line(result.name, comparison(result, Group::native, Group::corun),
              comparison(result, Group::native_replay, Group::corun_replay));
+  if (result.best(Group::peer) != nullptr) {
+    print_line("  against the peers", comparison(result, Group::peer, Group::corun),
+               comparison(result, Group::peer_replay, Group::corun_replay));
+  }
   if (!result.verified()) fmt::print("    WRONG OUTPUT from {}\n", fmt::join(result.wrong, ", "));
   for (const auto& [name, value] : result.figures) {
     fmt::print("    {:<24} {:>11.{}f}\n", name, value, value < 1000 ? 3 : 0);

@@ -19,6 +19,7 @@ struct Timing {
   std::size_t warm_up_runs;
   std::size_t timed_runs;
   std::string report;
+  std::optional<double> p99_us;  ///< Only where there were runs enough.
 };
 
 /// A figure other than a variant's time. Its name ends in its unit.

@@ -6,7 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "bench/corun_variants.hpp"
+#include "bench/apps/recipes.hpp"
+#include "bench/corun_ways.hpp"
 #include "bench/host/workloads.hpp"
 #include "bench/measure.hpp"
 #include "bench/metal/host_add.hpp"
@@ -21,14 +22,9 @@ namespace {
 
 constexpr std::string_view million = "million";
 
-const Recipe* find_recipe(std::string_view name) {
-  const auto found = std::ranges::find(recipes(), name, &Recipe::name);
-  return found == recipes().end() ? nullptr : &*found;
-}
-
-const HostRecipe* find_host_recipe(std::string_view name) {
-  const auto* found = std::ranges::find(host_recipes, name, &HostRecipe::name);
-  return found == std::end(host_recipes) ? nullptr : found;
+const auto* find_in(const auto& list, std::string_view name) {
+  const auto found = std::ranges::find(list, name, [](const auto& recipe) { return recipe.name; });
+  return found == std::end(list) ? nullptr : &*found;
 }
 
 bool is_opencl(const Device& device) { return device.info().id.starts_with("opencl"); }
@@ -38,6 +34,9 @@ std::vector<std::string> default_workloads(const Device& device) {
   std::vector<std::string> names;
   for (const Recipe& recipe : recipes()) {
     if (!recipe.opencl_only || is_opencl(device)) names.emplace_back(recipe.name);
+  }
+  for (const AppRecipe& recipe : app_recipes) {
+    if (!is_opencl(device) && !is_metal(device)) names.emplace_back(recipe.name);
   }
   names.emplace_back(million);
   for (const HostRecipe& recipe : host_recipes) {
@@ -86,13 +85,19 @@ HostRig open_host_rig(const Device& device, bool quick) {
 
 Result run_workload(std::string_view name, const Device& device, Backend& backend, bool quick) {
   if (name == million) return run_long_loop(device, backend, quick ? 50'000 : 1'000'000);
-  Workload workload = find_recipe(name)->make();
+  if (const AppRecipe* app = find_in(app_recipes, name)) {
+    return run_app(*app, device, effort_for(device, quick));
+  }
+  Workload workload = find_in(recipes(), name)->make();
   // A CPU takes a second over one run of the largest.
   if (quick && !device.info().is_gpu) workload.cut_at(6'000'000);
   const std::unique_ptr<Rig> rig = backend.load(workload);
-  Variants variants = rig->native_variants();
-  add_corun_variants(variants, device, *rig);
-  return measure(workload, *rig, variants, effort_for(device, quick));
+  const auto add = [&](std::vector<Way>& ways, const std::vector<Launch>& launches) {
+    rig->add_peers(ways, launches);
+    add_corun_ways(
+        ways, device, [&](Queue& queue) { rig->submit(queue, launches); }, true);
+  };
+  return measure(workload, *rig, rig->native_variants(), effort_for(device, quick), add);
 }
 
 }  // namespace
@@ -103,6 +108,7 @@ std::string list_workloads() {
     list += fmt::format("\n  {:<21}{}", name, summary);
   };
   for (const Recipe& recipe : recipes()) add(recipe.name, recipe.summary);
+  for (const AppRecipe& recipe : app_recipes) add(recipe.name, recipe.summary);
   add(million, "a million launches in one loop (--quick: 50,000): is the cost flat?");
   for (const HostRecipe& recipe : host_recipes) add(recipe.name, recipe.summary);
   return "Workloads:" + list;
@@ -110,7 +116,8 @@ std::string list_workloads() {
 
 void run(const Options& options) {
   for (const std::string& name : options.workloads) {
-    if (name != million && !find_recipe(name) && !find_host_recipe(name)) {
+    if (name != million && !find_in(recipes(), name) && !find_in(app_recipes, name) &&
+        !find_in(host_recipes, name)) {
       throw cli::BadInput{fmt::format("no workload \"{}\"\n{}", name, list_workloads())};
     }
   }
@@ -131,7 +138,7 @@ void run(const Options& options) {
   // Opened on first use, since its streams would slow the baselines that wait for the whole device.
   std::optional<HostRig> host_rig;
   const auto run_one = [&](std::string_view name) {
-    const HostRecipe* recipe = find_host_recipe(name);
+    const HostRecipe* recipe = find_in(host_recipes, name);
     if (!recipe) return run_workload(name, device, *backend, options.quick);
     if (is_metal(device)) {
       // Three arrays and three buffers share one memory.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 namespace corun::bench {
@@ -14,6 +15,13 @@ struct Sample {
 inline double median(std::vector<Sample> samples, double Sample::*field) {
   std::ranges::sort(samples, {}, field);
   return (samples[(samples.size() - 1) / 2].*field + samples[samples.size() / 2].*field) / 2;
+}
+
+/// By nearest rank. With fewer than 100 runs it would be just the slowest.
+inline std::optional<double> percentile_99(std::vector<Sample> samples) {
+  if (samples.size() < 100) return std::nullopt;
+  std::ranges::sort(samples, {}, &Sample::us);
+  return samples[(99 * samples.size() + 99) / 100 - 1].us;
 }
 
 }  // namespace corun::bench

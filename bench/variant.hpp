@@ -14,10 +14,23 @@
 namespace corun::bench {
 
 /// The variants that compete for one headline figure. A floor does only part of the work.
-enum class Group : std::uint8_t { native, corun, native_replay, corun_replay, floor };
+enum class Group : std::uint8_t {
+  native,
+  peer,
+  corun,
+  native_replay,
+  peer_replay,
+  corun_replay,
+  floor
+};
+
+constexpr bool is_replay(Group group) {
+  return group >= Group::native_replay && group <= Group::corun_replay;
+}
 
 constexpr std::string_view name_of(Group group) {
-  constexpr std::array names{"native", "corun", "native_replay", "corun_replay", "floor"};
+  constexpr std::array names{"native",      "peer",         "corun", "native_replay",
+                             "peer_replay", "corun_replay", "floor"};
   return names.at(static_cast<std::size_t>(group));
 }
 

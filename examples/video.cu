@@ -11,49 +11,7 @@
 #include <corun/cuda.hpp>
 
 #include "example.hpp"
-
-/// Laid out as OpenCV's PtrStepSz, which is what a GpuMat becomes in a kernel's arguments.
-template <class T>
-struct Pitched {
-  T* data;
-  std::size_t step;
-  int cols;
-  int rows;
-
-  __host__ __device__ T* row(int y) const {
-    return reinterpret_cast<T*>(reinterpret_cast<char*>(data) + y * step);
-  }
-  [[nodiscard]] Pitched crop(int x, int y, int w, int h) const { return {row(y) + x, step, w, h}; }
-};
-
-__constant__ float weights[9];
-
-__global__ void decode(Pitched<std::uint8_t> frame, int number) {
-  const int x = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
-  const int y = static_cast<int>(blockIdx.y * blockDim.y + threadIdx.y);
-  if (x >= frame.cols || y >= frame.rows) return;
-  frame.row(y)[x] = static_cast<std::uint8_t>((x * 7 + number) ^ (y * 13));
-}
-
-__global__ void filter(Pitched<std::uint8_t> src, Pitched<float> dst) {
-  const int x = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
-  const int y = static_cast<int>(blockIdx.y * blockDim.y + threadIdx.y);
-  if (x >= src.cols || y >= src.rows) return;
-  float sum = 0;
-  for (int i = 0; i < 9; ++i) {
-    const int sy = min(max(y + i / 3 - 1, 0), src.rows - 1);
-    const int sx = min(max(x + i % 3 - 1, 0), src.cols - 1);
-    sum += weights[i] * static_cast<float>(src.row(sy)[sx]);
-  }
-  dst.row(y)[x] = sum;
-}
-
-__global__ void count_bright(Pitched<float> crop, unsigned* count) {
-  const int x = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
-  const int y = static_cast<int>(blockIdx.y * blockDim.y + threadIdx.y);
-  const int bright = __syncthreads_count(x < crop.cols && y < crop.rows && crop.row(y)[x] > 128);
-  if (threadIdx.x == 0 && threadIdx.y == 0) atomicAdd(count, static_cast<unsigned>(bright));
-}
+#include "video.cuh"
 
 namespace {
 
@@ -66,11 +24,6 @@ Pitched<T> make_image(int cols, int rows) {
   Pitched<T> image{nullptr, 0, cols, rows};
   example::check(cudaMallocPitch(&image.data, &image.step, cols * sizeof(T), rows));
   return image;
-}
-
-template <class T>
-corun::Region pixels(const Pitched<T>& image) {
-  return corun::rect(image.cols, image.rows, image.step);
 }
 
 corun::Shape covering(int w, int h) { return corun::blocks({(w + 31) / 32, (h + 7) / 8}, {32, 8}); }

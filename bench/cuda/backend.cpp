@@ -1,9 +1,12 @@
 // The workloads on CUDA: each array is its own cudaMalloc, and corun is given the bare pointers.
 
+#include <algorithm>
 #include <vector>
 
 #include <corun/cuda.hpp>
 
+#include "bench/apps/app.hpp"
+#include "bench/apps/player.hpp"
 #include "bench/cuda/api.hpp"
 #include "bench/cuda/baselines.hpp"
 #include "bench/cuda/kernels.hpp"
@@ -14,14 +17,8 @@ namespace {
 class CudaRig final : public Rig {
  public:
   explicit CudaRig(const Workload& workload) : workload_{workload} {
-    for (const Array& array : workload.arrays) {
-      void* memory = nullptr;
-      check(cudaMalloc(&memory, array.bytes()), "cudaMalloc");
-      arrays_.emplace_back(memory);
-    }
-    void* pinned = nullptr;
-    check(cudaMallocHost(&pinned, workload.output_words() * sizeof(Word)), "cudaMallocHost");
-    outputs_.reset(pinned);
+    for (const Array& array : workload.arrays) arrays_.push_back(allocate(array.bytes()));
+    outputs_ = allocate_pinned(workload.output_words() * sizeof(Word));
 
     workload.for_each_input([&](std::size_t i, std::span<const Word> words) {
       check(cudaMemcpy(arrays_[i].get(), words.data(), words.size_bytes(), cudaMemcpyHostToDevice),
@@ -32,17 +29,24 @@ class CudaRig final : public Rig {
 
   Variants native_variants() override { return baselines(arrays_); }
 
+  void add_peers(std::vector<Way>& ways, const std::vector<Launch>& launches) override {
+    std::vector<std::uintptr_t> pieces;
+    pieces.reserve(arrays_.size());
+    for (const auto& array : arrays_)
+      pieces.push_back(reinterpret_cast<std::uintptr_t>(array.get()));
+    std::ranges::sort(pieces);
+    const auto write = [this, &launches, pieces] {
+      apps::Script script;
+      give(script, launches);
+      script.connect(pieces);
+      return script;
+    };
+    apps::add_peers(ways, {.write = write, .is_steady = true, .replays = true});
+  }
+
   void submit(Queue& queue, Launches launches) override {
-    for (const Launch& l : launches) {
-      if (l.is_filter()) {
-        const int pixels = l.width * l.height;
-        queue.launch(kernels.filters[static_cast<int>(l.kernel)], shape_of(l),
-                     in(array<float>(l.src), pixels), out(array<float>(l.dst), pixels), l.width,
-                     l.height);
-      } else {
-        queue.launch(kernels.chain, shape_of(l), out(array<Word>(l.dst), 1), l.seed, l.steps);
-      }
-    }
+    apps::ToQueue to{queue};
+    give(to, launches);
   }
 
   void wipe_outputs() override {
@@ -70,6 +74,22 @@ class CudaRig final : public Rig {
 
  private:
   static void wait() { check(cudaStreamSynchronize(nullptr), "cudaStreamSynchronize"); }
+
+  template <class To>
+  void give(To& to, Launches launches) const {
+    for (const Launch& l : launches) {
+      const dim3 grid{l.grid()[0], l.grid()[1]};
+      const dim3 block{l.block()[0], l.block()[1]};
+      if (l.is_filter()) {
+        const int pixels = l.width * l.height;
+        to.launch(kernels.filters[static_cast<int>(l.kernel)], grid, block,
+                  in(array<float>(l.src), pixels), out(array<float>(l.dst), pixels), l.width,
+                  l.height);
+      } else {
+        to.launch(kernels.chain, grid, block, out(array<Word>(l.dst), 1), l.seed, l.steps);
+      }
+    }
+  }
 
   template <class T>
   [[nodiscard]] T* array(std::size_t index) const {

@@ -115,9 +115,8 @@ class Graphs final : public Variant {
   [[nodiscard]] cudaStream_t stream() const { return pool_->front().get(); }
 
   void build(Launches launches) {
-    cudaGraph_t graph = nullptr;
-    check(cudaGraphCreate(&graph, 0), "cudaGraphCreate");
-    graph_.reset(graph);
+    graph_ = make_graph();
+    cudaGraph_t graph = graph_.get();
 
     std::vector<cudaGraphNode_t> tails(std::min(width_, launches.size()));
     for (const Launch& launch : launches) {
@@ -131,9 +130,7 @@ class Graphs final : public Variant {
       });
     }
 
-    cudaGraphExec_t executable = nullptr;
-    check(cudaGraphInstantiate(&executable, graph, 0), "cudaGraphInstantiate");
-    executable_.reset(executable);
+    executable_ = instantiate(graph_);
   }
 
   std::span<const DeviceMemory> arrays_;

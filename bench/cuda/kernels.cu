@@ -1,5 +1,6 @@
 #include "bench/cuda/kernels.hpp"
 
+#include "bench/apps/kernels.cuh"
 #include "bench/kernels.cuh"
 
 namespace corun::bench::cuda {

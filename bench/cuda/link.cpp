@@ -15,9 +15,6 @@ class CudaLink final : public LinkWith<LinkKernels> {
  public:
   explicit CudaLink(const Device& device) : LinkWith{device, link_kernels} {
     while (streams_.size() < stream_count) streams_.push_back(make_stream());
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-    event_.reset(event);
   }
 
   [[nodiscard]] void* native(const Buffer<Word>& buffer) const override { return buffer.address(); }
@@ -54,9 +51,7 @@ class CudaLink final : public LinkWith<LinkKernels> {
   }
 
   void finish(std::size_t streams) override {
-    for (std::size_t i = 0; i < streams; ++i) {
-      check(cudaStreamSynchronize(at(i)), "cudaStreamSynchronize");
-    }
+    for (std::size_t i = 0; i < streams; ++i) synchronize(streams_.at(i));
   }
 
  private:
@@ -67,7 +62,7 @@ class CudaLink final : public LinkWith<LinkKernels> {
                                         reinterpret_cast<const void*>(link_kernels.multiply),
                                         reinterpret_cast<const void*>(link_kernels.blur)};
   std::vector<Stream> streams_;
-  Event event_;
+  Event event_ = make_event();
 };
 
 }  // namespace

@@ -6,12 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "bench/host/race.hpp"
 #include "bench/host/threads.hpp"
 #include "bench/host/workloads.hpp"
+#include "bench/race.hpp"
 
 namespace corun::bench {
-namespace {
 
 /// Leaves a vector's memory untouched, so that all threads can share the page faults.
 template <class T>
@@ -23,8 +22,6 @@ struct Untouched : std::allocator<T> {
 };
 
 using Words = std::vector<Word, Untouched<Word>>;
-
-}  // namespace
 
 struct Operands {
   explicit Operands(std::size_t length) : a(length), b(length), c(length) {}

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "bench/host/race.hpp"
 #include "bench/host/threads.hpp"
 #include "bench/host/workloads.hpp"
+#include "bench/race.hpp"
 
 namespace corun::bench {
 namespace {

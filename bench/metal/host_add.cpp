@@ -8,8 +8,8 @@
 #include <corun/metal.hpp>
 
 #include "backends/metal/compiler.hpp"
-#include "bench/host/race.hpp"
 #include "bench/metal/kernels.hpp"
+#include "bench/race.hpp"
 #include "bench/stopwatch.hpp"
 #include "probe/metal/ways.hpp"
 

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <set>
 #include <stdexcept>
 #include <utility>
 
 #include <gmock/gmock.h>
 
+#include "bench/apps/models.hpp"
 #include "bench/measure.hpp"
+#include "bench/sample.hpp"
 
 namespace corun::bench {
 namespace {
@@ -88,7 +91,8 @@ TEST_F(BenchMethod, GivesEveryVariantTheSameOrdersAndNoneTwice) {
   EXPECT_TRUE(result.ratio(Group::native, Group::corun));
   EXPECT_EQ(result.timings.at(1).warm_up_runs, 7U);
   EXPECT_EQ(result.timings.at(1).timed_runs, 20U);
-  EXPECT_EQ(native.orders, ours.orders);
+  EXPECT_EQ(std::vector(native.orders.begin() + 1, native.orders.end()),
+            ours.orders);  // After the reference.
   EXPECT_EQ(std::set(ours.orders.begin(), ours.orders.end()).size(), 27U);
 }
 
@@ -112,6 +116,23 @@ TEST_F(BenchMethod, NoVariantPassesOnWhatAnotherWrote) {
 TEST_F(BenchMethod, RefusesAReferenceThatLeavesOutputUnwritten) {
   enter("serial", Group::native, skip_a_launch);
   EXPECT_THROW(run(), std::runtime_error);
+}
+
+TEST(BenchPercentile, IsTheNearestRankOfAHundredRunsOrMore) {
+  std::vector<Sample> samples;
+  for (int us = 200; us > 101; --us) samples.push_back({0, static_cast<double>(us)});
+  EXPECT_FALSE(percentile_99(samples));
+  samples.push_back({0, 101});
+  EXPECT_EQ(percentile_99(samples), 199);
+}
+
+// The counts that torchvision publishes for these models.
+TEST(BenchWorkloads, TheModelsHaveTheirRealSizes) {
+  const auto total = [](const apps::TensorSizes& sizes) {
+    return std::pair{sizes.size(), std::reduce(sizes.begin(), sizes.end())};
+  };
+  EXPECT_THAT(total(apps::efficientnet_b1()), testing::Pair(301, 7'794'184));
+  EXPECT_THAT(total(apps::resnet_101()), testing::Pair(314, 44'549'160));
 }
 
 TEST(BenchWorkloads, CuttingKeepsWholeJobsAndOnlyTheirArrays) {
