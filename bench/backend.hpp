@@ -29,8 +29,9 @@ class Rig {
 
   /// The hand-written variants. The first runs the launches one by one, and is the reference.
   virtual Variants native_variants() = 0;
-  /// Adds other libraries' ways to run whatever `launches` holds at the time.
-  virtual void add_peers(std::vector<Way>& /*ways*/, const std::vector<Launch>& /*launches*/) {}
+  /// Adds ways that are no variants, such as the peers. They run what `launches` holds at the time.
+  virtual void add_other_ways(std::vector<Way>& /*ways*/, const std::vector<Launch>& /*launches*/) {
+  }
   /// Gives corun the same launches, on the same memory.
   virtual void submit(Queue& queue, Launches launches) = 0;
 

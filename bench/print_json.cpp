@@ -10,7 +10,8 @@ using cli::Json;
 
 void add_times(Json& json, const Result& result) {
   // corun's groups have one variant each, which already bears the group's name.
-  for (const Group group : {Group::native, Group::native_replay, Group::peer, Group::peer_replay}) {
+  for (const Group group : {Group::native, Group::native_update, Group::native_replay, Group::peer,
+                            Group::peer_replay}) {
     if (const Timing* best = result.best(group)) json.member(name_of(group), best->us);
   }
   for (const Timing& timing : result.timings) json.member(timing.name, timing.us);

@@ -68,8 +68,11 @@ void print_heading(const Conditions& conditions) {
 void print_row(const Result& result, bool verbose) {
   print_line(result.name, comparison(result, Group::native, Group::corun),
              comparison(result, Group::native_replay, Group::corun_replay));
+  if (result.best(Group::native_update) != nullptr) {
+    print_line("  graph updated", comparison(result, Group::native_update, Group::corun), "");
+  }
   if (result.best(Group::peer) != nullptr) {
-    print_line("  against the peers", comparison(result, Group::peer, Group::corun),
+    print_line("  best peer", comparison(result, Group::peer, Group::corun),
                comparison(result, Group::peer_replay, Group::corun_replay));
   }
   if (!result.verified()) fmt::print("    WRONG OUTPUT from {}\n", fmt::join(result.wrong, ", "));

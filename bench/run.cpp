@@ -93,7 +93,7 @@ Result run_workload(std::string_view name, const Device& device, Backend& backen
   if (quick && !device.info().is_gpu) workload.cut_at(6'000'000);
   const std::unique_ptr<Rig> rig = backend.load(workload);
   const auto add = [&](std::vector<Way>& ways, const std::vector<Launch>& launches) {
-    rig->add_peers(ways, launches);
+    rig->add_other_ways(ways, launches);
     add_corun_ways(
         ways, device, [&](Queue& queue) { rig->submit(queue, launches); }, true);
   };

@@ -13,15 +13,16 @@
 
 namespace corun::bench {
 
-/// The variants that compete for one headline figure. A floor does only part of the work.
+/// The variants that compete for one headline figure.
 enum class Group : std::uint8_t {
   native,
+  native_update,  ///< Gives new arguments to a graph, so it must know that the launches recur.
   peer,
   corun,
   native_replay,
   peer_replay,
   corun_replay,
-  floor
+  floor,  ///< Does only part of the work.
 };
 
 constexpr bool is_replay(Group group) {
@@ -29,8 +30,8 @@ constexpr bool is_replay(Group group) {
 }
 
 constexpr std::string_view name_of(Group group) {
-  constexpr std::array names{"native",      "peer",         "corun", "native_replay",
-                             "peer_replay", "corun_replay", "floor"};
+  constexpr std::array names{"native",        "native_update", "peer",         "corun",
+                             "native_replay", "peer_replay",   "corun_replay", "floor"};
   return names.at(static_cast<std::size_t>(group));
 }
 

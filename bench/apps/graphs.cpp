@@ -21,7 +21,8 @@ class GraphPlayer final : public Player {
     for (const Seat& seat : deal(script, width_)) {
       std::vector<std::uint32_t>& tail = tails[seat.lane];
       tail.insert(tail.end(), seat.waits.begin(), seat.waits.end());
-      edges_.push_back(std::exchange(tail, {static_cast<std::uint32_t>(edges_.size())}));
+      const auto node = static_cast<std::uint32_t>(edges_.size());
+      edges_.push_back(std::exchange(tail, std::vector<std::uint32_t>(1, node)));
     }
   }
 
@@ -103,14 +104,12 @@ class GraphPlayer final : public Player {
 
 }  // namespace
 
-void add_graphs_by_hand(std::vector<Way>& ways, const Stage& stage) {
-  for (const Reuse reuse : reuses_for(stage)) {
-    for (const std::size_t width : {1, 8, 32, 0}) {
-      ways.push_back(
-          way_of("graph_" + (width == 0 ? "all" : std::to_string(width)) + name_of(reuse),
-                 reuse == Reuse::replay ? Group::native_replay : Group::native, stage,
-                 std::make_shared<GraphPlayer>(width, reuse)));
-    }
+void add_graphs_by_hand(std::vector<Way>& ways, const Stage& stage, Reuse reuse) {
+  const Group group = std::array{Group::native, Group::native_update, Group::native_replay}.at(
+      static_cast<std::size_t>(reuse));
+  for (const std::size_t width : {1, 8, 32, 0}) {
+    ways.push_back(way_of("graph_" + (width == 0 ? "all" : std::to_string(width)) + name_of(reuse),
+                          group, stage, std::make_shared<GraphPlayer>(width, reuse)));
   }
 }
 

@@ -9,11 +9,11 @@ using TensorSizes = std::vector<int>;
 
 /// A convolution's weights, and the scale and bias of the batch norm after it.
 inline void add_convolution(TensorSizes& sizes, int inputs, int outputs, int side) {
-  sizes.insert(sizes.end(), {inputs * outputs * side * side, outputs, outputs});
+  for (const int size : {inputs * outputs * side * side, outputs, outputs}) sizes.push_back(size);
 }
 
 inline void add_dense(TensorSizes& sizes, int inputs, int outputs) {
-  sizes.insert(sizes.end(), {inputs * outputs, outputs});
+  for (const int size : {inputs * outputs, outputs}) sizes.push_back(size);
 }
 
 inline TensorSizes efficientnet_b1() {

@@ -57,7 +57,7 @@ inline Way way_of(std::string name, Group group, const Stage& stage,
 
 /// Streams and graphs, written straight against the runtime.
 void add_streams_by_hand(std::vector<Way>& ways, const Stage& stage);
-void add_graphs_by_hand(std::vector<Way>& ways, const Stage& stage);
+void add_graphs_by_hand(std::vector<Way>& ways, const Stage& stage, Reuse reuse);
 
 /// CUDASTF and Taskflow. None in a build without them.
 void add_peers(std::vector<Way>& ways, const Stage& stage);

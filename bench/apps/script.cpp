@@ -38,7 +38,7 @@ void add_edges(std::span<Operation> operations, const Visits& visits) {
     std::vector<std::uint32_t>& after = operations[index].after;
     after.insert(after.end(), blockers.begin(), blockers.end());
     if (writes) {
-      writer = {index};
+      writer.assign(1, index);
       readers.clear();
     } else {
       readers.push_back(index);

@@ -29,7 +29,7 @@ class CudaRig final : public Rig {
 
   Variants native_variants() override { return baselines(arrays_); }
 
-  void add_peers(std::vector<Way>& ways, const std::vector<Launch>& launches) override {
+  void add_other_ways(std::vector<Way>& ways, const std::vector<Launch>& launches) override {
     std::vector<std::uintptr_t> pieces;
     pieces.reserve(arrays_.size());
     for (const auto& array : arrays_)
@@ -41,7 +41,9 @@ class CudaRig final : public Rig {
       script.connect(pieces);
       return script;
     };
-    apps::add_peers(ways, {.write = write, .is_steady = true, .replays = true});
+    const apps::Stage stage{.write = write, .is_steady = true, .replays = true};
+    apps::add_graphs_by_hand(ways, stage, apps::Reuse::update);
+    apps::add_peers(ways, stage);
   }
 
   void submit(Queue& queue, Launches launches) override {
