@@ -155,12 +155,13 @@ inline void write_table(const TableLayout& layout, std::span<const Job> jobs,
   for (const Job& job : jobs) {
     const std::uint32_t runs = runs_of(job);
     // Nine blocks in runs of at most eight are five and four, not eight and one.
-    const JobHeader header{.run_length = detail::divide_up(detail::blocks_of(job), runs),
-                           .reciprocal_y = UINT32_MAX / job.grid[1],
-                           .first_real_block = granule << table.shift,
-                           .grid_x = job.grid[0],
-                           .reciprocal_x = UINT32_MAX / job.grid[0],
-                           .grid_yz = job.grid[1] | job.grid[2] << 16};
+    const JobHeader header{
+        .run_length = table.run_length == 1 ? 1 : detail::divide_up(detail::blocks_of(job), runs),
+        .reciprocal_y = UINT32_MAX / job.grid[1],
+        .first_real_block = granule << table.shift,
+        .grid_x = job.grid[0],
+        .reciprocal_x = UINT32_MAX / job.grid[0],
+        .grid_yz = job.grid[1] | job.grid[2] << 16};
     std::construct_at(reinterpret_cast<JobHeader*>(arguments) - 1, header);
     detail::copy_arguments(arguments, job.arguments, table.argument_bytes);
     arguments += table.stride;

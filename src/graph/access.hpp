@@ -20,6 +20,7 @@ struct Access {
   std::uint64_t pitch = 0;
 
   [[nodiscard]] std::uint64_t end() const { return begin + (rows - 1) * pitch + bytes; }
+  bool operator==(const Access&) const = default;
 };
 
 /// What each of a sequence of tasks touches.
@@ -27,6 +28,13 @@ class Accesses {
  public:
   /// Adds to the task that is being described.
   void add(const Access& access) { all_.push_back(access); }
+  /// The usual case. It is written in place, since reading back fields just stored would stall.
+  void add(std::uint64_t begin, std::uint64_t bytes, Mode mode) {
+    Access& access = all_.emplace_back();
+    access.begin = begin;
+    access.bytes = bytes;
+    access.mode = mode;
+  }
 
   /// Ends a task's description. A barrier conflicts with every other task.
   void end_task(bool barrier = false) {
@@ -58,6 +66,8 @@ class Accesses {
   [[nodiscard]] std::span<const Access> of(std::uint32_t task) const {
     return all().subspan(first(task), ends_[task] - first(task));
   }
+
+  bool operator==(const Accesses&) const = default;
 
  private:
   std::vector<Access> all_;

@@ -9,6 +9,7 @@ using Batch = Choice::Batch;
 
 // One each for an upload, a kernel and a download, and one to get the next upload ready.
 constexpr unsigned pipeline_lanes = 4;
+constexpr double least_steps_for_graphs = 16;
 
 struct Estimate {
   double steps = 0;
@@ -104,6 +105,10 @@ std::vector<Candidate> candidates(const Situation& situation) {
   }
   consider({.batch = Batch::all, .lanes = guess.lanes, .graph = graph});
   consider({.batch = guess.batch, .lanes = guess.lanes, .graph = false});
+  // Work that is submitted again and again can give new arguments to the graphs of the last time.
+  if (first.steps >= least_steps_for_graphs) {
+    consider({.batch = guess.batch, .lanes = guess.lanes, .graph = true});
+  }
   // Chain by chain, each step finds its input still in the cache.
   if (situation.survey.levels() > 1 && situation.survey.has_independent_tasks()) {
     consider({.lanes = device.lanes, .graph = situation.replayed, .as_given = true});

@@ -59,10 +59,15 @@ std::shared_ptr<Work> Collector::exchange(std::shared_ptr<Work> next) {
   return std::exchange(work_, std::move(next));
 }
 
-std::uint32_t Collector::family_of(const std::shared_ptr<KernelState>& kernel,
-                                   const BlockShape& block) {
+inline std::uint32_t Collector::family_of(const std::shared_ptr<KernelState>& kernel,
+                                          const BlockShape& block) {
+  return kernel.get() == last_key_.kernel && block == last_key_.block ? last_family_
+                                                                      : find_family(kernel, block);
+}
+
+std::uint32_t Collector::find_family(const std::shared_ptr<KernelState>& kernel,
+                                     const BlockShape& block) {
   const FamilyKey key{kernel.get(), block};
-  if (key == last_key_) return last_family_;
   const auto [entry, is_new] =
       families_.try_emplace(key, static_cast<std::uint32_t>(work_->families.size()));
   if (is_new) {
@@ -140,7 +145,6 @@ void Collector::add_copy(const Span& to, const Span& from) {
   const Kind kind = staged ? (from_host ? Kind::upload : Kind::download)
                            : (from_host && slot_bytes_ > 0 ? Kind::inbound : Kind::copy);
   // Both ends are in range by now, so only the first chunk can be rejected.
-  // them.
   for (std::size_t done = 0; done < copy.bytes; done += chunk) {
     Copy part{copy.to, copy.from, std::min(chunk, copy.bytes - done)};
     part.to.place.at += done;
@@ -201,7 +205,17 @@ void Collector::add_target(const Place& place, std::size_t bytes, bool is_symbol
   if (is_symbol) add_access({symbols_token, 1, graph::Mode::accumulate});
 }
 
-void Collector::add_use(const Use& use) {
+// Inlined for a plain range behind a raw pointer, of which a launch has several.
+inline void Collector::add_use(const Use& use) {
+  const std::uint64_t begin = use.base.at + use.first;
+  if (use.base.allocation == nullptr && use.rows == 1 && use.bytes > 0 && use.base.at != 0 &&
+      begin < call_order_token && traits_.shares_allocations) {
+    return work_->accesses.add(begin, use.bytes, graph_mode(use.mode));
+  }
+  add_any_use(use);
+}
+
+void Collector::add_any_use(const Use& use) {
   Allocation* const allocation = use.base.allocation;
   if (allocation != nullptr) hold(*allocation);
   if (use.bytes == 0 || use.rows == 0) return;
@@ -251,8 +265,13 @@ void Collector::add_task(Kind kind, const Detail& detail) {
   end_task({.kind = kind, .size = detail.bytes, .detail = offset}, false);
 }
 
-void Collector::end_task(const plan::Task& task, bool barrier) {
-  work_->tasks.push_back(task);
+inline void Collector::end_task(const plan::Task& task, bool barrier) {
+  // Field by field, for the same reason as an access.
+  plan::Task& stored = work_->tasks.emplace_back();
+  stored.kind = task.kind;
+  stored.family = task.family;
+  stored.size = task.size;
+  stored.detail = task.detail;
   work_->accesses.end_task(barrier);
   if (!traits_.shares_allocations) work_->claims.end_task(barrier);
 }

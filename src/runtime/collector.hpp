@@ -42,10 +42,12 @@ class Collector {
   };
 
   std::uint32_t family_of(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
+  std::uint32_t find_family(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
   Endpoint locate(const Span& span);
   void add_target(const Place& place, std::size_t bytes, bool is_symbol);
   void add_ends(const Copy& copy, bool to_symbol);
   void add_use(const Use& use);
+  void add_any_use(const Use& use);
   void add_access(const graph::Access& access, const Allocation* allocation = nullptr);
   void hold(Allocation& allocation);
   void add_host_call(std::function<void(void*)> function);

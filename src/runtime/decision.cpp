@@ -32,8 +32,8 @@ Compilers start_compilers(Work& work, const plan::Survey& survey, Batch batch, b
 }  // namespace
 
 Decision decide(DeviceState& device, const QueueOptions& options, plan::Planner& planner,
-                Work& work, plan::Survey& survey, bool replayed) {
-  planner.survey(work.input(), survey);
+                Work& work, plan::Routine& routine, bool replayed) {
+  const plan::Survey& survey = routine.survey(planner, work.input());
   if (options.strategy == Strategy::serial) return {{.as_given = true}};
   if (work.tasks.size() <= 1 && options.strategy == Strategy::automatic && !replayed) return {};
 
@@ -42,7 +42,7 @@ Decision decide(DeviceState& device, const QueueOptions& options, plan::Planner&
     const Batch batch = options.strategy == Strategy::batch ? Batch::every : Batch::all;
     compilers = start_compilers(work, survey, batch, options.batch_relaxed_math);
     // Only now is it known how much fits one batch.
-    if (compilers.finished) planner.survey(work.input(), survey);
+    if (compilers.finished) routine.survey(planner, work.input());
   }
 
   const model::Concurrency concurrency =

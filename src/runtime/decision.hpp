@@ -5,7 +5,7 @@
 #include <corun/queue.hpp>
 
 #include "plan/candidates.hpp"
-#include "plan/planner.hpp"
+#include "plan/routines.hpp"
 #include "plan/tuning.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/work.hpp"
@@ -26,6 +26,6 @@ struct Decision {
 
 /// Surveys the work, starts the compilers that it could gain from, and updates its families.
 Decision decide(DeviceState& device, const QueueOptions& options, plan::Planner& planner,
-                Work& work, plan::Survey& survey, bool replayed);
+                Work& work, plan::Routine& routine, bool replayed);
 
 }  // namespace corun::detail

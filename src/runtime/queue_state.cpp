@@ -162,13 +162,14 @@ void QueueState::submit_window(Mark mark) {
   submit({collector_.exchange(timeline_->take_work()), true}, mark, [&](Submission& submission) {
     Work& work = *submission.work;
     if (work.tasks.empty()) return;
-    const Decision decision = decide(*device_, options_, planner_, work, survey_, false);
+    plan::Routine& routine = routines_.find(work.input());
+    const Decision decision = decide(*device_, options_, planner_, work, routine, false);
     const plan::Tuning::Pick pick = decision.next();
     start_trial(submission, decision.tuning, pick);
-    planner_.schedule(work.input(), survey_, pick.choice, schedule_);
-    const std::shared_ptr executable = executor_->build_once(work, schedule_);
+    const plan::Schedule& schedule = routine.schedule(planner_, work.input(), pick.choice);
+    const std::shared_ptr executable = executor_->build_once(work, schedule);
     submission.executable = executable;
-    execute(*executable, schedule_);
+    execute(*executable, schedule);
   });
 }
 

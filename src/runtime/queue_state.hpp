@@ -6,7 +6,7 @@
 
 #include <corun/queue.hpp>
 
-#include "plan/planner.hpp"
+#include "plan/routines.hpp"
 #include "runtime/collector.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/timeline.hpp"
@@ -91,10 +91,8 @@ class QueueState {
   const void* last_address_ = nullptr;
   const std::shared_ptr<KernelState>* last_kernel_ = nullptr;
 
-  // Kept from window to window for their memory.
   plan::Planner planner_;
-  plan::Survey survey_;
-  plan::Schedule schedule_;
+  plan::Routines routines_;
 };
 
 }  // namespace corun::detail

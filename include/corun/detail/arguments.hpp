@@ -106,7 +106,7 @@ struct As {
   }
 
   template <class T>
-  static Pointer<T> convert(const Pointer<T>& pointer) {
+  static const Pointer<T>& convert(const Pointer<T>& pointer) {
     // A conversion to a base class could move the address, so only constness may differ.
     using Target = std::remove_pointer_t<Parameter>;
     static_assert(std::is_pointer_v<Parameter> && std::is_convertible_v<T*, Parameter> &&
@@ -122,9 +122,13 @@ struct As {
   }
 
   template <class T, std::size_t count>
-  static Value<Parameter, count> convert(const Value<T, count>& given) {
+  static decltype(auto) convert(const Value<T, count>& given) {
     static_assert(std::is_convertible_v<T, Parameter>, "corun: wrong type for this parameter");
-    return {static_cast<Parameter>(given.value), given.uses};
+    if constexpr (std::is_same_v<T, Parameter>) {
+      return (given);
+    } else {
+      return Value<Parameter, count>{static_cast<Parameter>(given.value), given.uses};
+    }
   }
 };
 

@@ -5,7 +5,7 @@ endif()
 
 corun_add_part(corun_cuda
   SOURCES backend.cpp batch.cpp batched.cpp context.cpp driver.cpp executable.cpp executor.cpp
-    finder.cpp function.cpp graph_builder.cpp kernel.cpp memory.cpp nvrtc.cpp staging.cpp
+    finder.cpp function.cpp graph_builder.cpp kernel.cpp memory.cpp nvrtc.cpp relay.cpp staging.cpp
     streams.cpp
   USES corun_runtime corun_fatbin corun_ptx ${CMAKE_DL_LIBS})
 target_include_directories(corun_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -37,7 +37,8 @@ std::optional<Batch> Batch::make(Context& context, const detail::Work& work,
   batch::write_table(layout, jobs, static_cast<std::byte*>(batch.on_host_.get()));
   batched.function.allow_shared_bytes(context, shared_bytes);
   batch.arguments_ = batch::launch_arguments(layout, device_pointer(batch.on_device_.get()));
-  batch.launch_ = {.name = kernel.name(),
+  batch.launch_ = {.kernel = &kernel,
+                   .name = kernel.name(),
                    .function = batched.function.handle,
                    .grid = {layout.real_blocks, 1, 1},
                    .block = work.launchers[first.family].block.threads,

@@ -7,10 +7,12 @@
 #include <string_view>
 
 #include "backends/cuda/driver.hpp"
+#include "runtime/kernel.hpp"
 
 namespace corun::cuda {
 
 struct Launch {
+  const detail::KernelState* kernel;  ///< Null for one of our own.
   std::string_view name;
   CUfunction function;
   std::array<std::uint32_t, 3> grid;
@@ -28,6 +30,12 @@ struct Launch {
             CU_LAUNCH_PARAM_BUFFER_SIZE, const_cast<std::size_t*>(&argument_bytes),
             CU_LAUNCH_PARAM_END};
     // NOLINTEND(cppcoreguidelines-pro-type-const-cast, performance-no-int-to-ptr)
+  }
+
+  /// It points into `packed`, which is this launch's `extra()`.
+  [[nodiscard]] CUDA_KERNEL_NODE_PARAMS as_node(std::array<void*, 5>& packed) const {
+    return {function, grid[0],  grid[1],      grid[2], block[0],
+            block[1], block[2], shared_bytes, nullptr, packed.data()};
   }
 };
 

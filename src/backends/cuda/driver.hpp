@@ -86,6 +86,7 @@ struct Driver {
   CORUN_IMPORT(cuGraphCreate);
   CORUN_IMPORT(cuGraphDestroy);
   CORUN_IMPORT(cuGraphExecDestroy);
+  CORUN_IMPORT(cuGraphExecKernelNodeSetParams);
   CORUN_IMPORT(cuGraphExecUpdate);
   CORUN_IMPORT(cuGraphInstantiate);
   CORUN_IMPORT(cuGraphLaunch);

@@ -14,7 +14,8 @@ Launch single_launch(const Context& context, const detail::Work& work, const pla
   const Kernel& kernel = kernel_of(work, task);
   const auto record = work.details.read<LaunchRecord>(task.detail);
   kernel.function().allow_shared_bytes(context, record.shared_bytes);
-  return {.name = kernel.name(),
+  return {.kernel = &kernel,
+          .name = kernel.name(),
           .function = kernel.function().handle,
           .grid = record.grid,
           .block = work.launchers[task.family].block.threads,
@@ -86,11 +87,13 @@ std::uint64_t Executable::run() {
   for (; replayed_ && uploaded_ < batches_.size(); ++uploaded_) {
     if (const std::optional<Batch>& batch = batches_[uploaded_]) streams.add(0, batch->upload());
   }
-  if (schedule_.choice.graph && !replayed_) build_graph({});
 
   if (graph_.instance) {
     const Driver& driver = context_->driver();
     driver.check(driver.cuGraphLaunch(graph_.instance.get(), first_lane), "launch a graph");
+  } else if (schedule_.choice.graph && !replayed_) {
+    executor_.relay_.begin(work_);
+    enqueue_all(executor_.relay_);
   } else {
     enqueue_all(streams);
   }

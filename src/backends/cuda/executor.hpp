@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "backends/cuda/relay.hpp"
 #include "backends/cuda/staging.hpp"
 #include "backends/cuda/streams.hpp"
 #include "batch/job_table.hpp"
@@ -36,6 +37,7 @@ class Executor final : public detail::Executor {
   std::shared_ptr<Context> context_;
   Streams streams_;
   Staging staging_;
+  Relay relay_{*context_, streams_};
   std::vector<batch::Job> jobs_;
 };
 

@@ -4,11 +4,22 @@
 
 namespace corun::cuda {
 
-GraphBuilder::GraphBuilder(Context& context) : context_{context}, driver_{context.driver()} {
+Shared<CUgraph> make_graph(Context& context) {
+  const Driver& driver = context.driver();
   CUgraph graph = nullptr;
-  driver_.check(driver_.cuGraphCreate(&graph, 0), "create a graph");
-  graph_ = context.own(graph, driver_.cuGraphDestroy);
+  driver.check(driver.cuGraphCreate(&graph, 0), "create a graph");
+  return context.own(graph, driver.cuGraphDestroy);
 }
+
+Shared<CUgraphExec> instantiate(Context& context, CUgraph graph) {
+  const Driver& driver = context.driver();
+  CUgraphExec instance = nullptr;
+  driver.check(driver.cuGraphInstantiate(&instance, graph, 0), "instantiate a graph");
+  return context.own(instance, driver.cuGraphExecDestroy);
+}
+
+GraphBuilder::GraphBuilder(Context& context)
+    : context_{context}, driver_{context.driver()}, graph_{make_graph(context)} {}
 
 void GraphBuilder::signal(std::uint32_t step, std::uint32_t lane) {
   node_of_step_.resize(step + 1);
@@ -32,9 +43,7 @@ void GraphBuilder::add_node(std::uint32_t lane, AddNode create, const Parameters
 
 void GraphBuilder::add(std::uint32_t lane, const Launch& launch) {
   auto extra = launch.extra();
-  const CUDA_KERNEL_NODE_PARAMS parameters{
-      launch.function, launch.grid[0],  launch.grid[1],      launch.grid[2], launch.block[0],
-      launch.block[1], launch.block[2], launch.shared_bytes, nullptr,        extra.data()};
+  const CUDA_KERNEL_NODE_PARAMS parameters = launch.as_node(extra);
   add_node(lane, driver_.cuGraphAddKernelNode, &parameters);
 }
 
@@ -66,9 +75,7 @@ Graph GraphBuilder::instantiate(const Graph& previous) {
       driver_.cuGraphExecUpdate(previous.instance.get(), graph_.get(), &outcome) == CUDA_SUCCESS) {
     return previous;
   }
-  CUgraphExec instance = nullptr;
-  driver_.check(driver_.cuGraphInstantiate(&instance, graph_.get(), 0), "instantiate a graph");
-  return {context_.own(instance, driver_.cuGraphExecDestroy), structure_};
+  return {cuda::instantiate(context_, graph_.get()), structure_};
 }
 
 }  // namespace corun::cuda

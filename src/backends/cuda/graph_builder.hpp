@@ -13,6 +13,9 @@ struct Graph {
   std::uint64_t structure = 0;  ///< A hash of what an update cannot change.
 };
 
+Shared<CUgraph> make_graph(Context& context);
+Shared<CUgraphExec> instantiate(Context& context, CUgraph graph);
+
 /// Lanes as the branches of a graph. The nodes are added one by one rather than captured, because
 /// a capture makes a cudaDeviceSynchronize on any other thread fail. The context must be current.
 class GraphBuilder {

@@ -30,6 +30,16 @@ Dim any_block(const Dim& items, const detail::BlockLimits& limits) {
           side(items.z, limits.sides[2])};
 }
 
+detail::Geometry in_blocks(detail::Geometry geometry, const detail::BlockLimits& limits) {
+  if (geometry.counts == Counts::items_in_any_block) {
+    geometry.block = any_block(geometry.extent, limits);
+  }
+  detail::checked_block(geometry.block, limits);
+  geometry.extent = detail::whole_blocks(geometry.extent, geometry.block);
+  geometry.counts = Counts::blocks;
+  return geometry;
+}
+
 std::uint32_t narrow(std::size_t checked) { return static_cast<std::uint32_t>(checked); }
 
 }  // namespace
@@ -122,13 +132,11 @@ Kernel::Encoded Kernel::encode(const detail::Geometry& geometry,
   detail::check_argument_count(arguments.size(), source_.inspection.parameters.size());
   const Limits& limits = context_->limits();
   const detail::BlockLimits block_limits{limits.block_sides, function_.max_threads};
-  const Dim threads = geometry.counts == Counts::items_in_any_block
-                          ? any_block(geometry.extent, block_limits)
-                          : geometry.block;
-  detail::BlockShape block = detail::checked_block(threads, block_limits);
-  const Dim grid = geometry.counts == Counts::blocks
-                       ? geometry.extent
-                       : detail::whole_blocks(geometry.extent, threads);
+  if (geometry.counts != Counts::blocks) {
+    return encode(in_blocks(geometry, block_limits), arguments, arena);
+  }
+  detail::BlockShape block = detail::checked_block(geometry.block, block_limits);
+  const Dim& grid = geometry.extent;
 
   const auto& most = limits.grid_sides;
   if (grid.x > most[0] || grid.y > most[1] || grid.z > most[2]) {
@@ -158,7 +166,7 @@ Kernel::Encoded Kernel::encode(const detail::Geometry& geometry,
 void Kernel::pack(std::span<const Argument> arguments, std::byte* to) const {
   const ptx::Parameter* parameter = source_.inspection.parameters.data();
   for (const Argument& argument : arguments) {
-    const auto [offset, size] = *parameter++;
+    const auto& [offset, size] = *parameter++;
     if (argument.kind == Argument::Kind::local) {
       reject("local() is for OpenCL; in CUDA, give the shape .shared(bytes)");
     }
