@@ -1,6 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+  add_compile_definitions(CORUN_SANITIZED)
+endif()
+
 # A GoogleTest program whose cases, skipped ones too, are reported one by one.
 function(corun_add_test target)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;USES")
@@ -27,8 +31,8 @@ endfunction()
 
 corun_add_test(unit_tests
   SOURCES batch/opencl_c_test.cpp graph/analyser_test.cpp model/occupancy_test.cpp
-    model/toolkit_occupancy_test.cpp plan/planner_test.cpp plan/tuning_test.cpp
-    runtime/pool_test.cpp
+    model/toolkit_occupancy_test.cpp plan/planner_test.cpp plan/routines_test.cpp
+    plan/tuning_test.cpp runtime/pool_test.cpp
   USES corun_runtime corun_opencl_c)
 target_include_directories(unit_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
@@ -38,8 +42,8 @@ corun_add_test(host_side_tests SOURCES runtime/host_side_test.cpp ../src/runtime
 
 # The same objects also run on the stand-in for Metal.
 add_library(conformance_suite OBJECT conformance/error_test.cpp conformance/fixture.cpp
-  conformance/host_data_test.cpp conformance/launch_test.cpp conformance/memory_test.cpp
-  conformance/random_program_test.cpp conformance/time_test.cpp)
+  conformance/host_data_test.cpp conformance/launch_test.cpp conformance/loop_test.cpp
+  conformance/memory_test.cpp conformance/random_program_test.cpp conformance/time_test.cpp)
 corun_configure(conformance_suite)
 target_include_directories(conformance_suite PRIVATE . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(conformance_suite PRIVATE GTest::gmock)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
+#include <memory>
 #include <random>
 #include <span>
 #include <stdexcept>
@@ -176,9 +178,14 @@ TEST_P(Conformance, MapGivesAStencilItsHaloAlsoInPlace) {
 
 TEST_P(Conformance, MapTakesOverFourGibibytes) {
   if (device().info().name == "Metal stand-in") GTEST_SKIP() << "too large for the stand-in";
-  Words x((std::size_t{1} << 30) + 12'345, 1);
+  // By the C library, since a loop over so many takes a minute without optimisation.
+  const std::size_t count = (std::size_t{1} << 30) + 12'345;
+  const auto memory = std::make_unique_for_overwrite<std::uint32_t[]>(count);
+  const std::span x{memory.get(), count};
+  std::memset(x.data(), 1, x.size_bytes());
   Queue{device()}.map(kernel("advance"), elements(x.size()), inout(x), chunk_length<unsigned>, 2U);
-  EXPECT_EQ(std::ranges::count(x, 33), x.size());
+  EXPECT_EQ(x[0], 0x01010101U * 31 + 2);
+  EXPECT_EQ(std::memcmp(x.data(), &x[1], x.size_bytes() - sizeof x[0]), 0);
 }
 
 TEST_P(Conformance, MapWithAHostVersionDoesEachElementOnce) {

@@ -6,6 +6,7 @@
 #include "explain/floor.hpp"
 #include "explain/sketch.hpp"
 #include "explain/text.hpp"
+#include "support/seeds.hpp"
 
 namespace corun::explain {
 namespace {
@@ -121,7 +122,7 @@ void expect_sane(const trace::Trace& trace, const Explanation& found) {
 }
 
 TEST(Simulator, GetsThroughTracesThatMakeNoSense) {
-  for (unsigned seed = 0; seed < 1500; ++seed) {
+  for (unsigned seed = 0; seed < corun::testing::seeds(1500); ++seed) {
     SCOPED_TRACE(seed);
     Sketch sketch = nonsense(seed);
     expect_sane(sketch.trace, sketch.finish(sketch.now));

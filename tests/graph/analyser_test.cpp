@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "support/random_accesses.hpp"
+#include "support/seeds.hpp"
 
 namespace corun::graph {
 namespace {
@@ -45,7 +46,7 @@ std::vector<Tasks> ancestors_in(const Graph& graph) {
 
 void check_against_oracle(const Mixture& mixture, bool exact) {
   Analyser analyser;  // One for all seeds, since it keeps state from call to call.
-  for (unsigned seed = 0; seed < 150; ++seed) {
+  for (unsigned seed = 0; seed < testing::seeds(150); ++seed) {
     const Accesses accesses = testing::random_accesses(seed, mixture);
     const testing::Oracle oracle{accesses};
     const Graph& graph = analyser.analyse(accesses);

@@ -7,6 +7,8 @@ set(log ${SUITE}.oclgrind.log)
 file(REMOVE ${log})
 set(ENV{CORUN_TEST_SEEDS} 3)
 set(ENV{OCLGRIND_COMPUTE_UNITS} 4)
+# It allocates for each simulated instruction, which AddressSanitizer's bookkeeping makes slow.
+set(ENV{ASAN_OPTIONS} $ENV{ASAN_OPTIONS}:malloc_context_size=0:quarantine_size_mb=1:detect_leaks=0)
 # Oclgrind runs a queue inside clFlush, on one thread, so it cannot hold work back for the host.
 set(needs_threads *NoHostWait:*NativeEvent:*LivesUntil*:*KeepHolds*:*OneFrame*:*AfterOrders*:*EachThread*)
 # These launch the same kernels as other tests, on data that takes minutes to simulate.

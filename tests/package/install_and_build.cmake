@@ -8,7 +8,7 @@ run(${CMAKE_COMMAND} --install ${corun_build} --prefix ${work}/prefix)
 file(RENAME ${work}/prefix ${work}/moved)
 
 if(nvcc)
-  set(cuda_option -DCMAKE_CUDA_COMPILER=${nvcc})
+  set(cuda_option -DCMAKE_CUDA_COMPILER=${nvcc} -DCMAKE_CUDA_HOST_COMPILER=${cxx})
 endif()
 run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${work}/consumer -G ${generator}
   -DCMAKE_PREFIX_PATH=${work}/moved -DCMAKE_CXX_COMPILER=${cxx} -DCMAKE_CXX_FLAGS=${cxx_flags}

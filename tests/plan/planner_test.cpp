@@ -7,8 +7,10 @@
 #include <bitset>
 
 #include "plan/candidates.hpp"
+#include "plan/example.hpp"
 #include "plan/report.hpp"
 #include "support/random_accesses.hpp"
+#include "support/seeds.hpp"
 
 namespace corun::plan {
 namespace {
@@ -16,49 +18,6 @@ namespace {
 using Batch = Choice::Batch;
 using graph::Mode;
 using ::testing::HasSubstr;
-
-constexpr model::Concurrency gpu{32, 128, true, 2, 0.1};
-
-struct Example {
-  Example() {
-    for (const char* name : {"a", "b", "c"}) {
-      families.push_back({name, families.size() + 1, 256, 1000, true, Family::Batching::ready});
-    }
-  }
-
-  /// A launch that changes the 8 bytes of one slot.
-  void launch(std::uint32_t family, std::uint64_t slot, std::uint64_t blocks = 10) {
-    tasks.push_back({Task::Kind::launch, family, blocks});
-    accesses.add({8 * slot, 8, Mode::write});
-    accesses.end_task();
-  }
-
-  [[nodiscard]] Input input() const {
-    return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses, slot_bytes};
-  }
-
-  Situation situation(bool replayed = false) {
-    planner.survey(input(), survey);
-    return {survey, families, gpu, replayed};
-  }
-
-  Schedule schedule(const Choice& choice) {
-    Schedule result;
-    planner.survey(input(), survey);
-    planner.schedule(input(), survey, choice, result);
-    return result;
-  }
-
-  Schedule guess() { return schedule(candidates(situation()).front().choice); }
-
-  std::uint64_t slot_bytes = 0;
-  std::vector<Task> tasks;
-  std::vector<Family> families;
-  graph::Accesses accesses;
-  graph::Accesses claims;
-  Planner planner;
-  Survey survey;
-};
 
 /// Fails unless every task runs once, and after each earlier task that it conflicts with.
 void check_order(const Schedule& schedule, const graph::Accesses& accesses) {
@@ -94,7 +53,7 @@ void check_order(const Schedule& schedule, const graph::Accesses& accesses) {
 }
 
 TEST(Planner, EveryChoiceKeepsEveryDependency) {
-  for (unsigned seed = 0; seed < 100; ++seed) {
+  for (unsigned seed = 0; seed < testing::seeds(100); ++seed) {
     SCOPED_TRACE(seed);
     Example work;
     work.slot_bytes = seed % 2 == 0 ? 20000 : 0;

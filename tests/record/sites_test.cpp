@@ -57,8 +57,15 @@ TEST_F(Recording, HasTheLineWithTheChevrons) {
         << program;
     record(program + "_symbols");
     const std::string outer = program + "_symbols:0 main";
-    EXPECT_THAT(places(read()),
-                ElementsAre(outer, outer, outer, outer, program + "_symbols:0 plain", outer));
+    const auto or_stub = [&]([[maybe_unused]] const char* name) {
+#ifdef __clang__  // Its stubs for static and template kernels pass for the user's functions.
+      return ::testing::AnyOf(outer, program + "_symbols:0 " + name);
+#else
+      return ::testing::Eq(outer);
+#endif
+    };
+    EXPECT_THAT(places(read()), ElementsAre(outer, or_stub("app::generic"), or_stub("hidden"),
+                                            outer, program + "_symbols:0 plain", outer));
   }
 }
 
