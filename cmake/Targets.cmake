@@ -1,5 +1,11 @@
 # The settings that every target of ours shares.
 
+# In a run path, the folder of the file itself.
+set(CORUN_ORIGIN $ORIGIN)
+if(APPLE)
+  set(CORUN_ORIGIN @loader_path)
+endif()
+
 function(corun_configure target)
   set(warnings -Wall -Wextra -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
   # In a unity build, one file's private names would be shadowed in the next.

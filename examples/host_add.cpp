@@ -67,7 +67,7 @@ bool run(const std::string& id) {
   // The same kernel as a map, which takes the host arrays as they are.
   corun::Queue queue{device};
   corun::MapReport report;
-  const auto map_is_right = [&](const char* way, const corun::Over& over) {
+  const auto map_is_right = [&](const char* way, const corun::MapDomain& over) {
     std::fill(c.begin(), c.end(), 0U);
     const double us = example::median_us(
         [&] { report = queue.map(add, over, in(a), in(b), out(c), corun::chunk_length<int>); });

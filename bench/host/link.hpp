@@ -61,9 +61,9 @@ class Link {
   virtual void finish(std::size_t streams) = 0;
 
   // The same kernels through corun.
-  virtual MapReport map_add(Queue& queue, const Over& over, std::span<const Word> a,
+  virtual MapReport map_add(Queue& queue, const MapDomain& over, std::span<const Word> a,
                             std::span<const Word> b, std::span<Word> c) = 0;
-  virtual MapReport map_churn(Queue& queue, const Over& over, std::span<const Word> from,
+  virtual MapReport map_churn(Queue& queue, const MapDomain& over, std::span<const Word> from,
                               std::span<Word> to, int steps) = 0;
   /// A blur or a multiplication. The last array is the output.
   virtual void submit(Queue& queue, const Call& call, std::span<const Buffer<float>> arrays) = 0;
@@ -78,12 +78,12 @@ class LinkWith : public Link {
     device.prepare(kernels_.blur);
   }
 
-  MapReport map_add(Queue& queue, const Over& over, std::span<const Word> a,
+  MapReport map_add(Queue& queue, const MapDomain& over, std::span<const Word> a,
                     std::span<const Word> b, std::span<Word> c) final {
     return queue.map(kernels_.add, over, in(a), in(b), out(c), chunk_length<int>);
   }
 
-  MapReport map_churn(Queue& queue, const Over& over, std::span<const Word> from,
+  MapReport map_churn(Queue& queue, const MapDomain& over, std::span<const Word> from,
                       std::span<Word> to, int steps) final {
     return queue.map(kernels_.churn, over, in(from), out(to), chunk_length<int>, steps);
   }

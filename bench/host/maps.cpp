@@ -205,10 +205,10 @@ Result measure_map(const HostRig& rig, std::size_t length, const Race& race) {
 
 /// A map that may use either processor, against each of them alone.
 std::vector<Way> either(const HostRig& rig, std::size_t length,
-                        const std::function<MapReport(Queue&, const Over&)>& map,
+                        const std::function<MapReport(Queue&, const MapDomain&)>& map,
                         const std::function<void(std::size_t, std::size_t)>& on_host) {
-  const Over on_device = elements(length);
-  const Over on_either = on_device.on_host(on_host);
+  const MapDomain on_device = elements(length);
+  const MapDomain on_either = on_device.on_host(on_host);
   return {{.name = "all_cpu_threads",
            .group = Group::native,
            .submit = [=] { on_all_threads(length, on_host); }},
@@ -275,7 +275,7 @@ Result host_add_pinned(HostRig& rig) {
 
 Result host_add_either(HostRig& rig) {
   const Sum sum = pageable_sum(rig);
-  const auto map = [&](Queue& queue, const Over& over) {
+  const auto map = [&](Queue& queue, const MapDomain& over) {
     return rig.link->map_add(queue, over, sum.a, sum.b, sum.c);
   };
   const auto on_host = [&](std::size_t first, std::size_t count) { sum.part(first, count).add(); };
@@ -301,7 +301,7 @@ Result host_heavy_either(HostRig& rig) {
     churn_into(expected, first, count);
   });
 
-  const auto map = [&](Queue& queue, const Over& over) {
+  const auto map = [&](Queue& queue, const MapDomain& over) {
     return rig.link->map_churn(queue, over, from, to, steps);
   };
   const auto on_host = [&](std::size_t first, std::size_t count) { churn_into(to, first, count); };

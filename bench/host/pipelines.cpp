@@ -121,7 +121,7 @@ class Pipeline {
     const Stats stats = queue_.stats();
     return "Over all runs, " + std::to_string(stats.launches) + " launches reached the device as " +
            std::to_string(stats.device_launches) + ", and " + std::to_string(stats.copies) +
-           " staged copies as " + std::to_string(stats.transfers) + ".\n";
+           " staged copies as " + std::to_string(stats.device_copies) + ".\n";
   }
 
   void shuffle(unsigned seed) {

@@ -28,31 +28,31 @@ struct ChunkNumber {};
 }  // namespace detail
 
 /// What a map runs over. Made by `elements` or `rows`; lengths and offsets count those.
-class Over {
+class MapDomain {
  public:
-  explicit Over(detail::Domain domain) : domain_{std::move(domain)} {}
+  explicit MapDomain(detail::Domain domain) : domain_{std::move(domain)} {}
 
   /// Each result depends on up to this many elements or rows on either side. The kernel sees a
   /// chunk with its halo as one whole array, and the results for the halo are dropped.
   template <class Count>
-  [[nodiscard]] Over halo(Count count) const {
+  [[nodiscard]] MapDomain halo(Count count) const {
     return with(&detail::Domain::halo, detail::to_size(count, "a halo"));
   }
 
   /// The launch for a chunk of a given length. By default, one thread for each element.
-  [[nodiscard]] Over shape(std::function<Shape(std::size_t length)> shape_of) const {
+  [[nodiscard]] MapDomain shape(std::function<Shape(std::size_t length)> shape_of) const {
     return with(&detail::Domain::shape, std::move(shape_of));
   }
 
   /// The most device memory to use for chunks: 256 MiB by default.
   template <class Count>
-  [[nodiscard]] Over device_bytes(Count bytes) const {
+  [[nodiscard]] MapDomain device_bytes(Count bytes) const {
     return with(&detail::Domain::device_bytes, detail::to_size(bytes, "a map's device memory"));
   }
 
   /// The same function for the CPU, which lets `map` give the work to whichever is faster. It is
   /// called from several threads at once, and its results need not match the kernel's bit for bit.
-  [[nodiscard]] Over on_host(
+  [[nodiscard]] MapDomain on_host(
       std::function<void(std::size_t first, std::size_t count)> function) const {
     return with(&detail::Domain::on_host, std::move(function));
   }
@@ -61,8 +61,8 @@ class Over {
   friend class Queue;
 
   template <class T>
-  [[nodiscard]] Over with(T detail::Domain::*field, T setting) const {
-    Over changed = *this;
+  [[nodiscard]] MapDomain with(T detail::Domain::*field, T setting) const {
+    MapDomain changed = *this;
     changed.domain_.*field = std::move(setting);
     return changed;
   }
@@ -72,20 +72,20 @@ class Over {
 
 /// Each host array has exactly `count` elements.
 template <class Count>
-Over elements(Count count) {
+MapDomain elements(Count count) {
   detail::Domain domain;
   domain.rows = detail::to_size(count, "a map's length");
-  return Over{std::move(domain)};
+  return MapDomain{std::move(domain)};
 }
 
 /// Each host array has exactly `count` rows of `width` elements. Chunks are whole rows.
 template <class Count, class Width>
-Over rows(Count count, Width width) {
+MapDomain rows(Count count, Width width) {
   detail::Domain domain;
   domain.rows = detail::to_size(count, "a map's height");
   domain.width = detail::to_size(width, "a map's width");
   domain.two_dimensional = true;
-  return Over{std::move(domain)};
+  return MapDomain{std::move(domain)};
 }
 
 /// Arguments that stand for each chunk's length, and for where it starts in the whole array, as a

@@ -41,7 +41,7 @@ CORUN_API MTL::Device* device(const Device& device);
 
 /// Waits for `to`, and gives the time from the GPU's start to its end of the work between two
 /// tickets of one queue.
-CORUN_API double gpu_microseconds(const Ticket& from, const Ticket& to);
+CORUN_API double gpu_us(const Ticket& from, const Ticket& to);
 
 }  // namespace metal
 }  // namespace corun

@@ -48,10 +48,10 @@ struct Stats {
   std::uint64_t launches = 0;          ///< Kernel launches as you made them.
   std::uint64_t batched_launches = 0;  ///< Those of them that ran inside a batch.
   std::uint64_t device_launches = 0;   ///< Kernel launches as the device saw them.
-  std::uint64_t copies =
-      0;  ///< To and from ordinary host memory, a large one counting once for each chunk.
-  std::uint64_t transfers = 0;    ///< The packs that those went in.
-  std::uint64_t submissions = 0;  ///< Windows and plan runs.
+  /// To and from ordinary host memory, a large one counting once for each chunk.
+  std::uint64_t copies = 0;
+  std::uint64_t device_copies = 0;  ///< The packs that those went in.
+  std::uint64_t submissions = 0;    ///< Windows and plan runs.
 };
 
 /// Marks a `Queue::call` that need not wait for earlier calls, only for its declared memory.
@@ -88,12 +88,13 @@ class CORUN_API Queue {
   /// overlap, and waits for it and for all earlier work. The kernel must write every element of an
   /// `out` array. Other arguments, buffers too, go to each chunk as they are.
   template <class... Arguments>
-  MapReport map(const Kernel& kernel, const Over& over, const Arguments&... arguments) {
+  MapReport map(const Kernel& kernel, const MapDomain& over, const Arguments&... arguments) {
     return run_map(kernel, over.domain_, {detail::describe(detail::mapped(arguments))...});
   }
 
   template <class... Parameters, class... Arguments>
-  MapReport map(void (*kernel)(Parameters...), const Over& over, const Arguments&... arguments) {
+  MapReport map(void (*kernel)(Parameters...), const MapDomain& over,
+                const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");
     return run_map(
@@ -187,6 +188,7 @@ class CORUN_API Queue {
   [[nodiscard]] Stats stats() const;
 
  private:
+  friend struct detail::Internal;
   using Arguments = std::initializer_list<detail::Argument>;
   enum class Order { kept, free };
 

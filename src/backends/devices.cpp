@@ -1,5 +1,7 @@
 // Finds and opens devices. The only file that knows which back ends there are.
 
+#include "backends/devices.hpp"
+
 #include <array>
 #include <charconv>
 #include <string>
@@ -88,11 +90,6 @@ Device Device::open(std::string_view id) {
   fail_to_find(id, "an id is cuda:N, metal:N or opencl:N");
 }
 
-namespace cuda {
+Device cuda::borrow(CUctx_st* context) { return wrap(borrow_context(context)); }
 
-// Declared in <corun/cuda.hpp>, which needs the toolkit's headers.
-// NOLINTNEXTLINE(misc-use-internal-linkage)
-CORUN_API Device borrow(CUctx_st* context) { return wrap(borrow_context(context)); }
-
-}  // namespace cuda
 }  // namespace corun

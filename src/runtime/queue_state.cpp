@@ -149,7 +149,7 @@ void QueueState::execute(Executable& executable, const plan::Schedule& schedule)
   stats_.launches += schedule.launches;
   stats_.batched_launches += schedule.batched_launches;
   stats_.copies += schedule.staged_copies;
-  stats_.transfers += schedule.packs;
+  stats_.device_copies += schedule.packs;
   ++stats_.submissions;
 }
 

@@ -43,7 +43,7 @@ TEST_P(Conformance, SmallCopiesOfAnySizeAndAlignmentArriveWhole) {
     queue.finish();
     EXPECT_TRUE(found == expected) << staging_bytes;
     if (staging_bytes > 0 && !device().info().shares_host_memory) {
-      EXPECT_LT(10 * queue.stats().transfers, queue.stats().copies);
+      EXPECT_LT(10 * queue.stats().device_copies, queue.stats().copies);
     }
   }
 }
@@ -142,7 +142,7 @@ TEST_P(Conformance, MapWorksInPlace) {
   const Words before = noise(70'001);
   Words x = before;
   Queue queue{device()};
-  const Over over = elements(x.size()).device_bytes(100'000);
+  const MapDomain over = elements(x.size()).device_bytes(100'000);
   queue.map(kernel("combine"), over, in(x), in(x), out(x), chunk_length<unsigned>,
             chunk_offset<unsigned>);
   const MapReport report =
@@ -166,7 +166,7 @@ TEST_P(Conformance, MapGivesAStencilItsHaloAlsoInPlace) {
   }
   Queue queue{device()};
   for (const std::size_t bytes : {3552, 40'000, 1 << 30}) {
-    const Over over = rows(height, width).halo(2).device_bytes(bytes);
+    const MapDomain over = rows(height, width).halo(2).device_bytes(bytes);
     Words result(image.size());
     queue.map(vertical, over, in(image), out(result), width, chunk_length<unsigned>);
     EXPECT_TRUE(result == expected) << bytes;
@@ -217,7 +217,7 @@ TEST_P(Conformance, AMapLikeAnEarlierOneGoesStraightToTheWinner) {
   Queue queue{device()};
   Words x(300'000, 1);
   const auto map = [&](std::uint32_t step) {
-    const Over over = elements(x.size()).on_host([&](std::size_t first, std::size_t count) {
+    const MapDomain over = elements(x.size()).on_host([&](std::size_t first, std::size_t count) {
       for (std::uint32_t& value : std::span{x}.subspan(first, count)) value = value * 31 + step;
     });
     const MapReport report = queue.map(advance, over, inout(x), chunk_length<unsigned>, step);
@@ -235,7 +235,7 @@ TEST_P(Conformance, ABadMapIsRejectedBeforeAnythingIsWritten) {
   const Words longer(1001);
   Words c(1001, 7);
   Queue queue{device()};
-  const auto rejects = [&](const char* cause, const Over& over, const auto& b, auto offset) {
+  const auto rejects = [&](const char* cause, const MapDomain& over, const auto& b, auto offset) {
     expect_invalid({"combine", cause}, [&] {
       queue.map(combine, over, in(a), b, out(c.data(), 1000), chunk_length<unsigned>, offset);
     });

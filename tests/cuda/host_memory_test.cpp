@@ -60,7 +60,8 @@ class HostMemory : public ::testing::Test {
     std::iota(from.begin(), from.end(), 0U);
     Array to = from;
     const std::size_t n = from.size() - 1;
-    const Over over = elements(n).shape([](std::size_t k) { return blocks((k + 255) / 256, 256); });
+    const MapDomain over =
+        elements(n).shape([](std::size_t k) { return blocks((k + 255) / 256, 256); });
     const MapReport report =
         Queue{device}.map(device.compile(source, "triple"), over, in(from.data() + 1, n),
                           out(to.data() + 1, n), chunk_length<unsigned>);

@@ -250,8 +250,8 @@ TEST_P(Metal, TheGpusTimeRunsFromTheFirstStartToTheLastEnd) {
   queue.fill(x, 0);
   const Ticket second = queue.flush();
   // The stand-in's clock steps by a millisecond at each start and at each end.
-  EXPECT_NEAR(metal::gpu_microseconds(before, first), 1000, 1);
-  EXPECT_NEAR(metal::gpu_microseconds(before, second), 3000, 1);
+  EXPECT_NEAR(metal::gpu_us(before, first), 1000, 1);
+  EXPECT_NEAR(metal::gpu_us(before, second), 3000, 1);
 }
 
 TEST_P(Metal, WhatMetalCannotTakeIsRejectedBeforeItGetsThere) {

@@ -19,7 +19,7 @@ std::vector<DeviceInfo> metal::list_devices() { refuse(); }
 std::unique_ptr<detail::Backend> metal::open_device(std::size_t /*index*/) { refuse(); }
 Device metal::borrow(MTL::Device* /*device*/) { refuse(); }
 MTL::Device* metal::device(const Device& /*device*/) { refuse(); }
-double metal::gpu_microseconds(const Ticket& /*from*/, const Ticket& /*to*/) { refuse(); }
+double metal::gpu_us(const Ticket& /*from*/, const Ticket& /*to*/) { refuse(); }
 MTL::Buffer* detail::buffer_of(const Place& /*place*/) { refuse(); }
 
 std::shared_ptr<detail::Allocation> detail::borrow_buffer(const Device& /*device*/,

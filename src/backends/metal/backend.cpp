@@ -117,7 +117,7 @@ Device borrow(MTL::Device* device) {
 
 MTL::Device* device(const Device& device) { return &context_of(device)->device(); }
 
-double gpu_microseconds(const Ticket& from, const Ticket& to) {
+double gpu_us(const Ticket& from, const Ticket& to) {
   const Marker& first = marker_of(from);
   const Marker& last = marker_of(to);
   if (first.progress() != last.progress() || first.position() > last.position()) {

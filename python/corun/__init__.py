@@ -1,0 +1,47 @@
+"""Runs a program's own GPU kernels together."""
+
+from corun._core import (
+    Argument,
+    Buffer,
+    Device,
+    DeviceInfo,
+    Kernel,
+    Plan,
+    Queue,
+    Shape,
+    Stats,
+    Ticket,
+    accumulate,
+    blocks,
+    chunk_length,
+    chunk_offset,
+    in_,
+    inout,
+    items,
+    local,
+    out,
+)
+from corun._error import Error
+
+__all__ = [
+    "Argument",
+    "Buffer",
+    "Device",
+    "DeviceInfo",
+    "Error",
+    "Kernel",
+    "Plan",
+    "Queue",
+    "Shape",
+    "Stats",
+    "Ticket",
+    "accumulate",
+    "blocks",
+    "chunk_length",
+    "chunk_offset",
+    "in_",
+    "inout",
+    "items",
+    "local",
+    "out",
+]

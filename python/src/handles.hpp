@@ -1,0 +1,87 @@
+// The module is a client of the C API. These own its handles, and turn statuses into exceptions.
+#pragma once
+
+#include <corun/corun.h>
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace corun::python {
+
+namespace nb = nanobind;
+
+/// Becomes a corun.Error.
+class Failure : public std::runtime_error {
+ public:
+  explicit Failure(const std::string& message, corun_status status = CORUN_ERROR_INVALID)
+      : std::runtime_error{message}, status_{status} {}
+
+  [[nodiscard]] corun_status status() const { return status_; }
+
+ private:
+  corun_status status_;
+};
+
+inline void check(corun_status status) {
+  if (status != CORUN_OK) throw Failure{corun_last_error(), status};
+}
+
+/// `make` is given the place for a new handle.
+template <class Handle, class Make>
+std::shared_ptr<Handle> own(void (*release)(Handle*), const Make& make) {
+  Handle* handle = nullptr;
+  check(make(&handle));
+  return {handle, release};
+}
+
+struct DeviceInfo {
+  std::string id;
+  std::string name;
+  std::string driver;
+  bool is_gpu;
+  bool shares_host_memory;
+  unsigned compute_units;
+  std::size_t memory_bytes;
+};
+
+struct Device {
+  std::shared_ptr<corun_device> handle;
+  DeviceInfo info;
+  int cuda_index;  ///< -1 for a device of another API.
+};
+
+struct Kernel {
+  std::shared_ptr<corun_kernel> handle;
+  std::string name;
+};
+
+/// All of a corun buffer, or a part.
+struct Buffer {
+  std::shared_ptr<corun_buffer> handle;
+  nb::object dtype;
+  std::size_t element_bytes;
+  std::size_t first;
+  std::size_t count;
+};
+
+inline std::shared_ptr<corun_buffer> allocate(const Device& device, std::size_t bytes) {
+  return own(corun_buffer_release, [&](corun_buffer** buffer) {
+    return corun_device_alloc(device.handle.get(), bytes, buffer);
+  });
+}
+
+/// A NumPy type whose elements are plain bytes.
+nb::object plain_dtype(nb::handle dtype);
+inline std::size_t size_of(nb::handle dtype) {
+  return nb::cast<std::size_t>(dtype.attr("itemsize"));
+}
+
+inline std::string type_name_of(nb::handle object) { return nb::inst_name(object).c_str(); }
+
+void add_devices(nb::module_& module);
+void add_arguments(nb::module_& module);
+void add_queues(nb::module_& module);
+
+}  // namespace corun::python

@@ -1,0 +1,193 @@
+#include "launches.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "arguments.hpp"
+
+namespace corun::python {
+
+void Streams::add(const Memory& memory, const Device& device) {
+  if (memory.place != Memory::Place::cuda) return;
+  if (device.cuda_index < 0 || (memory.device >= 0 && memory.device != device.cuda_index)) {
+    throw Failure{"an array is on " +
+                  (memory.device < 0 ? "a CUDA device" : "cuda:" + std::to_string(memory.device)) +
+                  ", but the queue is on " + device.info.id};
+  }
+  if (std::ranges::count(streams_, *memory.stream) == 0) streams_.push_back(*memory.stream);
+}
+
+std::optional<std::uintptr_t> Streams::resolve(nb::handle chosen, const Device& device) const {
+  if (!chosen.is_none()) {
+    if (device.cuda_index < 0)
+      throw Failure{"a stream was given, but " + device.info.id + " has none"};
+    return stream_from(chosen);
+  }
+  constexpr std::uintptr_t legacy = 1;  // Another name for 0.
+  std::optional<std::uintptr_t> found;
+  for (const Stream& stream : streams_) {
+    const std::uintptr_t current = std::max(stream.current(device.cuda_index), legacy);
+    if (found.value_or(current) != current) {
+      throw Failure{
+          "the arrays' libraries are on different streams; order those, and pass stream="};
+    }
+    found = current;
+  }
+  return found;
+}
+
+void Launches::add_all(nb::handle launches) {
+  for (const nb::handle item : launches) {
+    const auto number = [&] { return "launch " + std::to_string(launches_.size()); };
+    const nb::tuple launch =
+        nb::isinstance<nb::tuple>(item) ? nb::borrow<nb::tuple>(item) : nb::tuple{};
+    if (launch.size() < 2 || !nb::isinstance<Kernel>(launch[0]) ||
+        !nb::isinstance<corun_shape>(launch[1])) {
+      throw nb::type_error((number() + " is no tuple of a kernel, a shape and arguments").c_str());
+    }
+    add(nb::cast<const Kernel&>(launch[0]), nb::cast<const corun_shape&>(launch[1]), launch, 2);
+  }
+}
+
+void Launches::add(const Kernel& kernel, const corun_shape& shape, const nb::tuple& arguments,
+                   std::size_t first) {
+  owners_.append(arguments);
+  Launch launch{kernel.handle.get(), shape, arguments_.size(), arguments.size() - first};
+  for (std::size_t i = first; i < arguments.size(); ++i) {
+    const auto where = [&] {
+      return kernel.name + ": argument " + std::to_string(i - first + 1) + ": ";
+    };
+    try {
+      arguments_.push_back(describe(arguments[i], launch));
+    } catch (const Failure& failure) {
+      throw Failure{where() + failure.what()};
+    } catch (const nb::builtin_exception& error) {
+      throw nb::type_error((where() + error.what()).c_str());
+    }
+  }
+  launches_.push_back(std::move(launch));
+}
+
+corun_argument Launches::describe(nb::handle given, Launch& launch) {
+  if (!nb::isinstance<Argument>(given)) return describe_value(given);
+  const auto& argument = nb::cast<const Argument&>(given);
+  if (argument.memory) {
+    streams_.add(*argument.memory, device_);
+    if (argument.memory->place == Memory::Place::host) {
+      launch.host_arrays.push_back(arguments_.size() - launch.first);
+    }
+  }
+  return argument.described;
+}
+
+corun_argument Launches::describe_value(nb::handle given) {
+  PyObject* const object = given.ptr();
+  if (PyLong_CheckExact(object)) {
+    int overflow = 0;
+    const long long number = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (overflow != 0 || number < std::numeric_limits<std::int32_t>::min() ||
+        number > std::numeric_limits<std::uint32_t>::max()) {
+      throw Failure{"an int is passed as 32 bits, and this needs more; use numpy.int64"};
+    }
+    const auto narrow = static_cast<std::uint32_t>(number);
+    return store(CORUN_INTEGER, &narrow, sizeof narrow);
+  }
+  if (PyFloat_CheckExact(object)) {
+    const auto narrow = static_cast<float>(PyFloat_AS_DOUBLE(object));
+    return store(CORUN_FLOAT, &narrow, sizeof narrow);
+  }
+  if (PyBool_Check(object)) {
+    const bool truth = object == Py_True;
+    return store(CORUN_INTEGER, &truth, sizeof truth);
+  }
+  if (given.is_none()) return corun_access(CORUN_IN, {});
+
+  corun_kind kind = CORUN_VALUE;
+  nb::bytes bytes;
+  if (PyBytes_Check(object)) {
+    bytes = nb::borrow<nb::bytes>(given);
+  } else if (nb::isinstance(given, nb::module_::import_("numpy").attr("generic"))) {
+    const char letter = *nb::str{nb::object{given.attr("dtype").attr("kind")}}.c_str();
+    if (letter == 'f') kind = CORUN_FLOAT;
+    if (letter == 'i' || letter == 'u' || letter == 'b') kind = CORUN_INTEGER;
+    bytes = nb::borrow<nb::bytes>(given.attr("tobytes")());
+  } else {
+    throw nb::type_error(("expected a number, bytes, None, or an array in corun.in_(), out(), "
+                          "inout() or accumulate(), not " +
+                          type_name_of(given))
+                             .c_str());
+  }
+  return store(kind, bytes.data(), bytes.size());
+}
+
+corun_argument Launches::store(corun_kind kind, const void* value, std::size_t bytes) {
+  const std::string& stored = values_.emplace_back(static_cast<const char*>(value), bytes);
+  return {.kind = kind, .value = stored.data(), .bytes = bytes};
+}
+
+std::optional<std::size_t> Launches::host_elements() const {
+  const Launch& launch = launches_.front();
+  if (launch.host_arrays.empty()) return std::nullopt;
+  const corun_argument& array = arguments_[launch.host_arrays.front()];
+  return array.range.bytes / array.bytes;
+}
+
+void Launches::give(corun_queue* queue) const {
+  for (const Launch& launch : launches_) {
+    try {
+      if (launch.host_arrays.empty()) {
+        check(corun_queue_launch(queue, launch.kernel, &launch.shape,
+                                 arguments_.data() + launch.first, launch.count));
+      } else {
+        give_staged(queue, launch);
+      }
+    } catch (const Failure& failure) {
+      if (launches_.size() == 1) throw;
+      throw Failure{"launch " + std::to_string(&launch - launches_.data()) + ": " + failure.what(),
+                    failure.status()};
+    }
+  }
+}
+
+// Host arrays go up before the launch, outputs too, since a kernel need not write all of one.
+void Launches::give_staged(corun_queue* queue, const Launch& launch) const {
+  struct Copy {
+    corun_range host;
+    corun_range device;
+    std::shared_ptr<corun_buffer> buffer;
+    bool is_written;
+  };
+  std::vector<Copy> copies;
+  const auto own_arguments = std::span{arguments_}.subspan(launch.first, launch.count);
+  std::vector<corun_argument> arguments{own_arguments.begin(), own_arguments.end()};
+  for (const std::size_t index : launch.host_arrays) {
+    const corun_range host = arguments[index].range;
+    const bool writes = arguments[index].kind != CORUN_IN;
+    Copy* same = nullptr;
+    for (Copy& other : copies) {
+      if (other.host.start == host.start && other.host.bytes == host.bytes) same = &other;
+    }
+    if (same == nullptr) {
+      auto buffer = allocate(device_, host.bytes);
+      same = &copies.emplace_back(Copy{host, corun_slice(buffer.get(), 0, host.bytes), buffer});
+    }
+    same->is_written = same->is_written || writes;
+    arguments[index].range = same->device;
+  }
+  for (const Copy& a : copies) {
+    for (const Copy& b : copies) {
+      if (&a != &b && a.is_written && a.host.start < b.host.start + b.host.bytes &&
+          b.host.start < a.host.start + a.host.bytes) {
+        throw Failure{"two host arrays overlap in part, and one is written; use a corun.Buffer"};
+      }
+    }
+  }
+  for (const Copy& copy : copies) check(corun_queue_copy(queue, copy.device, copy.host));
+  check(
+      corun_queue_launch(queue, launch.kernel, &launch.shape, arguments.data(), arguments.size()));
+  for (const Copy& copy : copies) {
+    if (copy.is_written) check(corun_queue_copy(queue, copy.host, copy.device));
+  }
+}
+
+}  // namespace corun::python

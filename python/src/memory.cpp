@@ -1,0 +1,204 @@
+#include "memory.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <vector>
+
+namespace corun::python {
+namespace {
+
+using Place = Memory::Place;
+
+// A plain string as an attribute's name would be converted on every use.
+nb::handle name(const char* text) { return PyUnicode_InternFromString(text); }
+
+struct Names {
+  nb::handle data = name("data");
+  nb::handle ptr = name("ptr");
+  nb::handle device_id = name("device_id");
+  nb::handle flags = name("flags");
+  nb::handle c_contiguous = name("c_contiguous");
+  nb::handle nbytes = name("nbytes");
+  nb::handle itemsize = name("itemsize");
+  nb::handle data_ptr = name("data_ptr");
+  nb::handle is_contiguous = name("is_contiguous");
+  nb::handle is_cuda = name("is_cuda");
+  nb::handle is_cpu = name("is_cpu");
+  nb::handle get_device = name("get_device");
+  nb::handle cupy = name("cupy");
+  nb::handle ndarray = name("ndarray");
+  nb::handle torch = name("torch");
+  nb::handle tensor = name("Tensor");
+};
+
+const Names& names() {
+  static const Names all;
+  return all;
+}
+
+/// Imports nothing: an array's library is loaded already.
+bool is_instance(nb::handle array, nb::handle module, nb::handle type) {
+  PyObject* const loaded = PyDict_GetItem(PyImport_GetModuleDict(), module.ptr());
+  if (loaded == nullptr) return false;
+  const nb::object wanted = nb::getattr(loaded, type, nb::none());
+  return wanted.is_type() &&
+         PyType_IsSubtype(Py_TYPE(array.ptr()), reinterpret_cast<PyTypeObject*>(wanted.ptr())) != 0;
+}
+
+void require_contiguous(bool is) {
+  if (!is) throw Failure{"an array is not contiguous in C's order; pass a contiguous copy"};
+}
+
+corun_range range_at(nb::handle address, nb::handle bytes) {
+  return {nullptr, nb::cast<std::uintptr_t>(address), nb::cast<std::size_t>(bytes)};
+}
+
+Memory of_buffer(nb::handle array) {
+  const auto& buffer = nb::cast<const Buffer&>(array);
+  const std::size_t each = buffer.element_bytes;
+  return {.place = Place::buffer,
+          .range = corun_slice(buffer.handle.get(), buffer.first * each, buffer.count * each),
+          .element_bytes = each};
+}
+
+// CuPy and PyTorch offer both general protocols too, but each takes them microseconds.
+Memory of_cupy(nb::handle array) {
+  const Names& n = names();
+  require_contiguous(nb::cast<bool>(array.attr(n.flags).attr(n.c_contiguous)));
+  const nb::object data = array.attr(n.data);
+  return {.place = Place::cuda,
+          .range = range_at(data.attr(n.ptr), array.attr(n.nbytes)),
+          .element_bytes = nb::cast<std::size_t>(array.attr(n.itemsize)),
+          .device = nb::cast<int>(data.attr(n.device_id)),
+          .stream = Stream{Stream::Of::cupy}};
+}
+
+Memory of_torch(nb::handle tensor) {
+  const Names& n = names();
+  require_contiguous(nb::cast<bool>(tensor.attr(n.is_contiguous)()));
+  Memory memory{.place = Place::host,
+                .range = range_at(tensor.attr(n.data_ptr)(), tensor.attr(n.nbytes)),
+                .element_bytes = nb::cast<std::size_t>(tensor.attr(n.itemsize))};
+  if (nb::cast<bool>(tensor.attr(n.is_cuda))) {
+    memory.place = Place::cuda;
+    memory.device = nb::cast<int>(tensor.attr(n.get_device)());
+    memory.stream = Stream{Stream::Of::torch};
+  } else if (!nb::cast<bool>(tensor.attr(n.is_cpu))) {
+    throw Failure{"a tensor is neither on a CUDA device nor on the CPU"};
+  }
+  return memory;
+}
+
+Memory of_cuda_interface(const nb::dict& interface) {
+  const auto entry = [&](const char* key) { return interface.attr("get")(key); };
+  if (!entry("mask").is_none()) throw Failure{"an array has a mask"};
+  const std::size_t each = size_of(plain_dtype(interface["typestr"]));
+  const auto shape = nb::cast<std::vector<std::size_t>>(interface["shape"]);
+  const nb::object strides = entry("strides");
+  std::size_t bytes = each;
+  bool is_contiguous = true;
+  for (std::size_t axis = shape.size(); axis-- > 0; bytes *= shape[axis]) {
+    if (strides.is_none() || shape[axis] == 1) continue;
+    is_contiguous =
+        is_contiguous && nb::cast<std::int64_t>(strides[axis]) == static_cast<std::int64_t>(bytes);
+  }
+  require_contiguous(is_contiguous || bytes == 0);
+  const nb::object data = interface["data"];
+  const nb::object stream = entry("stream");
+  return {.place = Place::cuda,
+          .range = {nullptr, nb::cast<std::uintptr_t>(data[0]), bytes},
+          .element_bytes = each,
+          .is_read_only = nb::cast<bool>(data[1]),
+          .stream = Stream{Stream::Of::array, stream.is_none() ? 0 : stream_from(stream)}};
+}
+
+// The view keeps the array from being resized.
+Memory of_host_buffer(nb::handle array) {
+  nb::object view = nb::steal(PyMemoryView_FromObject(array.ptr()));
+  if (!view.is_valid()) throw nb::python_error{};
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
+  require_contiguous(PyBuffer_IsContiguous(&buffer, 'C') != 0);
+  if (nb::hasattr(array, "dtype")) plain_dtype(array.attr("dtype"));
+  return {.place = Place::host,
+          .range = corun_pointer(buffer.buf, buffer.len),
+          .element_bytes = static_cast<std::size_t>(buffer.itemsize),
+          .is_read_only = buffer.readonly != 0,
+          .owner = std::move(view)};
+}
+
+// Asked for no stream, the producer makes the array ready on CUDA's legacy default one.
+Memory of_dlpack(nb::handle array) {
+  using Tensor = nb::ndarray<nb::ro, nb::c_contig>;
+  auto tensor = std::make_unique<Tensor>();
+  require_contiguous(nb::try_cast(array, *tensor, false));
+  nb::ndarray<nb::c_contig> writable;
+  Memory memory{.place = Place::host,
+                .range = corun_pointer(tensor->data(), tensor->nbytes()),
+                .element_bytes = tensor->itemsize(),
+                .is_read_only = !nb::try_cast(array, writable, false)};
+  const int type = tensor->device_type();
+  if (type == nb::device::cuda::value || type == nb::device::cuda_managed::value) {
+    memory.place = Place::cuda;
+    memory.device = tensor->device_id();
+    memory.stream = Stream{Stream::Of::array};
+  } else if (type != nb::device::cpu::value && type != nb::device::cuda_host::value) {
+    throw Failure{"an array is neither on a CUDA device nor on the CPU"};
+  }
+  memory.owner =
+      nb::capsule{tensor.release(), [](void* held) noexcept { delete static_cast<Tensor*>(held); }};
+  return memory;
+}
+
+Memory find_memory(nb::handle array) {
+  const Names& n = names();
+  if (nb::isinstance<Buffer>(array)) return of_buffer(array);
+  if (is_instance(array, n.cupy, n.ndarray)) return of_cupy(array);
+  if (is_instance(array, n.torch, n.tensor)) return of_torch(array);
+  const nb::object interface = nb::getattr(array, "__cuda_array_interface__", nb::none());
+  if (!interface.is_none()) return of_cuda_interface(nb::cast<nb::dict>(interface));
+  if (PyObject_CheckBuffer(array.ptr()) != 0) return of_host_buffer(array);
+  if (nb::hasattr(array, "__dlpack__")) return of_dlpack(array);
+  throw nb::type_error(("expected an array or a corun.Buffer, not " + type_name_of(array)).c_str());
+}
+
+}  // namespace
+
+Memory memory_of(nb::handle array) {
+  Memory memory = find_memory(array);
+  if (!memory.owner.is_valid()) memory.owner = nb::borrow(array);
+  return memory;
+}
+
+void require_writable(const Memory& memory) {
+  if (memory.is_read_only) throw Failure{"an array that is to be written is read-only"};
+}
+
+std::uintptr_t Stream::current(int device) const {
+  if (of == Of::array) return fixed;
+  return stream_from(of == Of::cupy
+                         ? nb::module_::import_("cupy.cuda").attr("get_current_stream")(device)
+                         : nb::module_::import_("torch.cuda").attr("current_stream")(device));
+}
+
+std::uintptr_t stream_from(nb::handle stream) {
+  std::uintptr_t handle = 0;
+  if (nb::try_cast(stream, handle)) return handle;
+  for (const char* attribute : {"ptr", "cuda_stream"}) {
+    if (nb::try_cast(nb::getattr(stream, attribute, nb::none()), handle)) return handle;
+  }
+  if (nb::hasattr(stream, "__cuda_stream__")) {
+    return nb::cast<std::uintptr_t>(stream.attr("__cuda_stream__")()[1]);
+  }
+  throw nb::type_error(("expected a CUDA stream, not " + type_name_of(stream)).c_str());
+}
+
+std::string element_type_of(nb::handle array) {
+  if (!nb::hasattr(array, "dtype")) return {};
+  const std::string type = nb::str{nb::object{array.attr("dtype")}}.c_str();
+  constexpr std::string_view torch = "torch.";
+  return type.starts_with(torch) ? type.substr(torch.size()) : type;
+}
+
+}  // namespace corun::python
