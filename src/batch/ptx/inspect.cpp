@@ -80,6 +80,8 @@ Inspection inspect(const Module& module, std::string_view entry) {
   result.arithmetic = count_arithmetic(kernel);
   result.grid_sync = reads_grid_workspace(kernel);
   result.may_wait = may_poll(kernel);
+  result.has_effects = std::ranges::any_of(
+      kernel.system_calls, [](const Function* call) { return call->name != "__assertfail"; });
   result.parameters = pack_parameters(kernel.entry().function);
   return result;
 }

@@ -35,8 +35,9 @@ struct Inspection {
   /// It holds a multiply that ptxas may or may not fuse into an add. Batching can change that, so
   /// such a kernel may be batched only if fatbin::census finds both forms equal.
   bool fusable = false;
-  bool grid_sync = false;  ///< It synchronizes its grid, and so needs a cooperative launch.
-  bool may_wait = false;   ///< It could be polling memory for another block's signal.
+  bool grid_sync = false;    ///< It synchronizes its grid, and so needs a cooperative launch.
+  bool may_wait = false;     ///< It could be polling memory for another block's signal.
+  bool has_effects = false;  ///< It calls printf, malloc or free.
   /// How many floating-point fused multiply-adds, multiplies and sums it has, if it can be read.
   std::optional<std::array<std::size_t, 3>> arithmetic;
   std::vector<Parameter> parameters;
