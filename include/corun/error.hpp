@@ -17,6 +17,7 @@ class CORUN_API Error : public std::runtime_error {
     out_of_memory,  ///< The device, or pinned host memory, is full.
     device_lost,    ///< A kernel faulted. The device cannot be used again in this process.
     driver,         ///< Any other refusal by the driver.
+    check,          ///< CORUN_CHECK=1 found a wrong declaration. The work ran, in order.
   };
 
   Error(Code code, const std::string& message) : std::runtime_error{message}, code_{code} {}

@@ -102,6 +102,8 @@ class Backend : public Interface {
   /// be.
   virtual std::shared_ptr<Allocation> view_host(void* memory, std::size_t bytes, bool written) = 0;
   virtual Endpoint locate(const Span& span) = 0;
+  /// The device memory that a raw pointer points into. Empty if there is none.
+  virtual Allocation::Extent allocation_at(std::uint64_t /*address*/) { return {}; }
 
   virtual std::shared_ptr<KernelState> compile(std::string_view source, std::string_view name,
                                                std::string_view options) = 0;

@@ -28,6 +28,9 @@ class DeviceState {
   /// Runs the host's share of a map.
   Crew& crew() { return crew_; }
 
+  /// Checked queues take turns, so that none takes another's writes for its own kernels'.
+  std::recursive_mutex& checking() { return checking_; }
+
   void* lend_pinned(std::size_t bytes);
   void take_back_pinned(void* memory);
   [[nodiscard]] bool is_lent_pinned(const Span& span);
@@ -60,6 +63,7 @@ class DeviceState {
   std::unique_ptr<Backend> backend_;
   plan::Tunings tunings_;
   Crew crew_{usable_cores()};
+  std::recursive_mutex checking_;
   std::mutex mutex_;
   struct Pinned {
     std::shared_ptr<void> memory;

@@ -40,7 +40,8 @@ class KernelState {
   /// State that a kernel reaches other than through its arguments.
   struct Hidden {
     std::vector<graph::Access> accesses;
-    bool unknown = false;  ///< There may be more, so each launch is a barrier.
+    bool unknown = false;      ///< There may be more, so each launch is a barrier.
+    bool has_effects = false;  ///< It does what cannot be undone, such as printing.
   };
 
   KernelState(const void* domain, std::string name) : domain_{domain}, name_{std::move(name)} {}

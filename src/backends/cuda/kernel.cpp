@@ -103,7 +103,7 @@ void Kernel::read_parameters(std::size_t count) {
 }
 
 void Kernel::bind_variables() {
-  Hidden state{.unknown = source_.inspection.opaque};
+  Hidden state{.unknown = source_.inspection.opaque, .has_effects = source_.inspection.has_effects};
   for (const auto& [variable, written] : source_.inspection.variables) {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;

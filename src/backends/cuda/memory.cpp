@@ -121,4 +121,11 @@ detail::Endpoint locate(const Context& context, const detail::Span& span) {
   return {span.place, pinned ? Memory::pinned : Memory::pageable};
 }
 
+detail::Allocation::Extent allocation_at(const Context& context, CUdeviceptr address) {
+  const Context::Current current{context};
+  const Pointee pointee = inspect(context.driver(), address);
+  if (pointee.type != CU_MEMORYTYPE_DEVICE && pointee.managed == 0) return {};
+  return {pointee.start, pointee.size};
+}
+
 }  // namespace corun::cuda

@@ -24,4 +24,7 @@ std::shared_ptr<detail::Allocation> view_host(const std::shared_ptr<Context>& co
 /// Asks the driver what kind of memory a pointer or a symbol is.
 detail::Endpoint locate(const Context& context, const detail::Span& span);
 
+/// The device or managed memory that holds the address. Empty if there is none.
+detail::Allocation::Extent allocation_at(const Context& context, CUdeviceptr address);
+
 }  // namespace corun::cuda
