@@ -3,6 +3,8 @@ corun_add_part(corun_runtime
     memory.cpp parcel.cpp plan_state.cpp pool.cpp queue.cpp queue_state.cpp ticket.cpp timeline.cpp
     trial.cpp
   USES corun_plan corun_support)
+target_sources(corun_runtime PRIVATE check/checker.cpp check/findings.cpp check/mirror.cpp
+  check/operation.cpp check/runner.cpp check/stretch.cpp environment.cpp)
 
 if(CORUN_HAVE_CUDA)
   find_path(CORUN_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

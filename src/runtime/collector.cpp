@@ -115,6 +115,16 @@ void Collector::add_launch(const std::shared_ptr<KernelState>& kernel, const Geo
     abandon_task(detail);
     throw;
   }
+  if (keeps_declarations_) add_declarations(arguments);
+}
+
+void Collector::add_declarations(std::span<const Argument> arguments) {
+  const std::uint32_t task = work_->accesses.tasks() - 1;
+  for (std::uint32_t i = 0; i < arguments.size(); ++i) {
+    const std::span uses{arguments[i].uses, arguments[i].use_count};
+    for (std::uint32_t j = 0; j < uses.size(); ++j)
+      work_->declarations.push_back({task, i + 1, uses.size() > 1 ? j + 1 : 0, uses[j]});
+  }
 }
 
 void Collector::add_copy(const Span& to, const Span& from) {

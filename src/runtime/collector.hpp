@@ -21,6 +21,8 @@ class Collector {
 
   [[nodiscard]] Work& work() const { return *work_; }
 
+  void keep_declarations() { keeps_declarations_ = true; }
+
   /// Goes on with `next`, and returns the work so far.
   std::shared_ptr<Work> exchange(std::shared_ptr<Work> next);
 
@@ -43,6 +45,7 @@ class Collector {
 
   std::uint32_t family_of(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
   std::uint32_t find_family(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
+  [[gnu::cold, gnu::noinline]] void add_declarations(std::span<const Argument> arguments);
   Endpoint locate(const Span& span);
   void add_target(const Place& place, std::size_t bytes, bool is_symbol);
   void add_ends(const Copy& copy, bool to_symbol);
@@ -62,6 +65,7 @@ class Collector {
   Backend& backend_;
   Backend::Traits traits_;
   bool relaxed_math_;
+  bool keeps_declarations_ = false;
   std::size_t slot_bytes_;  ///< 0 where the device reads the host's memory by itself.
   std::shared_ptr<Work> work_;
 

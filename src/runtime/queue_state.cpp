@@ -5,7 +5,9 @@
 #include <limits>
 #include <utility>
 
+#include "runtime/check/checker.hpp"
 #include "runtime/decision.hpp"
+#include "runtime/environment.hpp"
 #include "runtime/plan_state.hpp"
 #include "support/annotation.hpp"
 #include "support/errors.hpp"
@@ -23,7 +25,7 @@ constexpr std::size_t least_tasks_in_flight = 16384;
 
 QueueState::QueueState(std::shared_ptr<DeviceState> device, const QueueOptions& options)
     : device_{std::move(device)},
-      options_{options},
+      options_{with_forced_strategy(options)},
       executor_{device_->guarded([&] {
         return device_->backend().make_executor(StagingSize::within(options.staging_bytes));
       })},
@@ -32,6 +34,10 @@ QueueState::QueueState(std::shared_ptr<DeviceState> device, const QueueOptions& 
       limit_{options.window} {
   if (options.window == 0 || options.window > largest_window) {
     reject("a queue's window holds 1 to ", largest_window, " operations, not ", options.window);
+  }
+  if (check_is_wanted()) {
+    checker_ = std::make_unique<check::Checker>(*device_, *executor_, options_.strategy, stats_);
+    collector_.keep_declarations();
   }
   collector_.exchange(timeline_->take_work());
   device_->watch(timeline_);
@@ -84,7 +90,7 @@ void QueueState::consider_head_start() {
     return;
   }
   const plan::Task& task = work.tasks.front();
-  if (task.kind != plan::Task::Kind::inbound || task.size < least_bytes) return;
+  if (task.kind != plan::Task::Kind::inbound || task.size < least_bytes || checker_) return;
   drop_clocked_trial();
   work.has_head_start = executor_->start_early(work.details.read<Copy>(task.detail));
 }
@@ -162,6 +168,7 @@ void QueueState::submit_window(Mark mark) {
   submit({collector_.exchange(timeline_->take_work()), true}, mark, [&](Submission& submission) {
     Work& work = *submission.work;
     if (work.tasks.empty()) return;
+    if (checker_) return checker_->run_window(work);
     plan::Routine& routine = routines_.find(work.input());
     const Decision decision = decide(*device_, options_, planner_, work, routine, false);
     const plan::Tuning::Pick pick = decision.next();
@@ -180,6 +187,10 @@ void QueueState::run(PlanState& plan) {
   submit_window(Mark::if_needed);
   device_->guarded([&] {
     timeline_->make_room(std::numeric_limits<std::size_t>::max());
+    if (checker_) {
+      return submit({.work = plan.work()}, Mark::if_needed,
+                    [&](Submission& submission) { checker_->run_plan(*submission.work); });
+    }
     const Decision& decision = plan.decision();
     const plan::Tuning::Pick pick = decision.next();
     submit({.work = plan.work()}, Mark::if_needed, [&](Submission& submission) {

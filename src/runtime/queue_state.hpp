@@ -14,6 +14,9 @@
 namespace corun::detail {
 
 class PlanState;
+namespace check {
+class Checker;
+}
 
 /// A queue: it collects a window of work, has it planned, and hands it to the back end.
 class QueueState {
@@ -83,6 +86,7 @@ class QueueState {
   std::size_t limit_;  ///< The window's size, or no limit while recording.
   bool in_scope_ = false;
   Stats stats_;
+  std::unique_ptr<check::Checker> checker_;  ///< Null unless CORUN_CHECK is on.
 
   std::unique_ptr<Trial> clocked_trial_;  ///< Of the last submission; `finish` ends it.
   bool waits_at_once_ = true;             ///< Until the caller is seen to do otherwise.

@@ -50,6 +50,14 @@ struct Call {
   std::function<void(void*)> function;  ///< Takes the lane's native stream, or null on the host.
 };
 
+/// What an argument of a launch says about memory. Only CORUN_CHECK needs to know whose it is.
+struct Declaration {
+  std::uint32_t task;
+  std::uint32_t argument;  ///< From 1.
+  std::uint32_t part;      ///< From 1 if the argument has several, and otherwise 0.
+  Use use;
+};
+
 /// Holds the first failure that is put in, from any thread.
 class FailureBox {
  public:
@@ -85,7 +93,8 @@ struct Work {
   std::vector<Launcher> launchers;  ///< One for each family.
 
   graph::Accesses accesses;
-  graph::Accesses claims;  ///< Empty where they would equal `accesses`.
+  graph::Accesses claims;                 ///< Empty where they would equal `accesses`.
+  std::vector<Declaration> declarations;  ///< Empty unless the queue is checked.
 
   std::vector<std::shared_ptr<void>> held;
   std::size_t slot_bytes = 0;
@@ -115,6 +124,7 @@ struct Work {
     launchers.clear();
     accesses.clear();
     claims.clear();
+    declarations.clear();
     held.clear();
     has_head_start = false;
   }

@@ -42,7 +42,9 @@ class Mapping {
     if (domain_.rows == 0 || domain_.width == 0) return {.text = "No work.\n"};
 
     const std::uint64_t key = chunks_.signature();
-    if (std::optional<Lesson> lesson = kernel_.lessons().recall(key)) {
+    if (queue_.options().strategy == Strategy::serial) {
+      on_device(domain_.rows);
+    } else if (std::optional<Lesson> lesson = kernel_.lessons().recall(key)) {
       follow(*lesson) ? kernel_.lessons().keep(key, *lesson) : kernel_.lessons().forget(key);
     } else {
       domain_.on_host ? race() : on_device(domain_.rows);

@@ -1,0 +1,113 @@
+#include "runtime/check/checker.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <mutex>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "runtime/check/stretch.hpp"
+#include "support/errors.hpp"
+
+namespace corun::detail::check {
+namespace {
+
+constexpr std::uint64_t most_result_bytes = std::uint64_t{1} << 30;
+constexpr std::uint64_t most_blocks = std::uint64_t{1} << 30;  // In a batch.
+
+/// As many as can be rewound together, and one at least.
+std::span<Operation> first_stretch(std::span<Operation> operations) {
+  std::size_t count = 0;
+  std::uint64_t bytes = 0;
+  for (; count < operations.size() && operations[count].reversible; ++count) {
+    for (const Claim& claim : operations[count].claims) {
+      if (claim.written() && !claim.home.empty()) bytes += claim.use.rows * claim.use.bytes;
+    }
+    if (bytes > most_result_bytes) break;
+  }
+  return operations.first(std::max<std::size_t>(count, 1));
+}
+
+bool is_host_call(const Work& work, const Operation& operation) {
+  const plan::Task& task = work.tasks[operation.task];
+  return task.kind == plan::Task::Kind::call && work.calls[task.detail].api == Api::host;
+}
+
+}  // namespace
+
+Checker::Checker(DeviceState& device, Executor& executor, Strategy strategy, Stats& stats)
+    : device_{device},
+      executor_{executor},
+      runner_{executor},
+      stats_{stats},
+      batches_{strategy == Strategy::automatic || strategy == Strategy::batch} {}
+
+void Checker::run(const Work& work, std::uint64_t launches_before, const char* owner) {
+  std::vector<Operation> operations = operations_of(work, device_.backend(), launches_before);
+  const auto launches = std::ranges::count_if(operations, &Operation::is_launch);
+  stats_.launches += launches;
+  stats_.device_launches += launches;
+  ++stats_.submissions;
+
+  // Whatever may wait for another queue does so outside the lock: this, and host functions.
+  executor_.synchronize();
+  std::optional<std::string> finding;
+  for (std::span left{operations}; !left.empty();) {
+    const std::span<Operation> stretch = first_stretch(left);
+    left = left.subspan(stretch.size());
+    std::unique_lock lock{device_.checking(), std::defer_lock};
+    if (!is_host_call(work, stretch.front())) lock.lock();
+    if (!finding && stretch.front().checked &&
+        std::ranges::any_of(stretch, &Operation::is_launch)) {
+      finding = check(work, stretch);
+    } else {
+      for (const Operation& operation : stretch) runner_.run(work, operation.task);
+    }
+    for (Operation& operation : stretch) operation.claims = {};
+  }
+  if (finding) fail(Error::Code::check, "CORUN_CHECK: in ", owner, ", ", *finding);
+}
+
+std::optional<std::string> Checker::check(const Work& work, std::span<Operation> operations) {
+  for (Operation& operation : operations) operation.batched = may_be_batched(work, operation);
+  std::optional<Stretch> stretch;
+  try {
+    auto finding = stretch.emplace(work, operations, device_.backend(), runner_, margins_).run();
+    if (stretch->met_a_stranger()) {
+      margins_ = false;
+      warn(
+          "their memory, or that next to it, changed outside the queue; from now on it watches "
+          "only declared memory");
+    }
+    return finding;
+  } catch (const Unchecked& obstacle) {
+    warn(obstacle.what());
+  } catch (const std::bad_alloc&) {
+    warn("the host has no room for copies of their memory");
+  }
+  for (const Operation& operation : operations.subspan(stretch ? stretch->done() : 0))
+    runner_.run(work, operation.task);
+  return std::nullopt;
+}
+
+// Never with relaxed math, where a batch is allowed to round differently.
+bool Checker::may_be_batched(const Work& work, const Operation& launch) const {
+  if (!batches_ || !launch.is_launch() || !launch.reversible) return false;
+  const plan::Task& task = work.tasks[launch.task];
+  const auto& [kernel, block] = work.launchers[task.family];
+  plan::Family family;
+  kernel->describe(block, false, family);
+  if (family.batching == plan::Family::Batching::not_compiled) {
+    kernel->compile_batched(true);
+    kernel->describe(block, false, family);
+  }
+  return family.batching == plan::Family::Batching::ready && task.size <= most_blocks;
+}
+
+void Checker::warn(const std::string& message) {
+  if (std::exchange(last_warning_, message) == message) return;
+  std::fprintf(stderr, "corun: CORUN_CHECK could not check some launches: %s\n", message.c_str());
+}
+
+}  // namespace corun::detail::check

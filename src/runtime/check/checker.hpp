@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <corun/queue.hpp>
+
+#include "runtime/check/operation.hpp"
+#include "runtime/check/runner.hpp"
+#include "runtime/device_state.hpp"
+
+namespace corun::detail::check {
+
+/// Runs a queue's work in the planner's place under CORUN_CHECK=1; see docs/checking.md.
+class Checker {
+ public:
+  Checker(DeviceState& device, Executor& executor, Strategy strategy, Stats& stats);
+
+  /// Runs all of it in order and waits. Then throws if it has found a wrong declaration.
+  void run_window(const Work& work) { run(work, stats_.launches, "a queue"); }
+  void run_plan(const Work& work) { run(work, 0, "a plan"); }
+
+ private:
+  void run(const Work& work, std::uint64_t launches_before, const char* owner);
+  std::optional<std::string> check(const Work& work, std::span<Operation> operations);
+  [[nodiscard]] bool may_be_batched(const Work& work, const Operation& launch) const;
+  void warn(const std::string& message);
+
+  DeviceState& device_;
+  Executor& executor_;
+  Runner runner_;
+  Stats& stats_;
+  bool batches_;
+  bool margins_ = true;  ///< Until something outside the queue is seen to write there.
+  std::string last_warning_;
+};
+
+}  // namespace corun::detail::check
