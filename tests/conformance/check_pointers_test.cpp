@@ -1,6 +1,7 @@
 // CORUN_CHECK with what only CUDA has: raw pointers, structs that hold them, and variables.
 
-#include "conformance/environment.hpp"
+#include "conformance/fixture.hpp"
+#include "support/environment.hpp"
 
 namespace corun::testing {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <thread>
 
-#include "conformance/environment.hpp"
+#include "conformance/fixture.hpp"
+#include "support/environment.hpp"
 
 namespace corun::testing {
 namespace {

@@ -48,6 +48,9 @@ void Checker::run(const Work& work, std::uint64_t launches_before, const char* o
   const auto launches = std::ranges::count_if(operations, &Operation::is_launch);
   stats_.launches += launches;
   stats_.device_launches += launches;
+  const auto staged = std::ranges::count_if(work.tasks, plan::is_staged, &plan::Task::kind);
+  stats_.copies += staged;
+  stats_.transfers += staged;
   ++stats_.submissions;
 
   // Whatever may wait for another queue does so outside the lock: this, and host functions.

@@ -3,7 +3,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "conformance/fixture.hpp"
+#include <corun/corun.hpp>
+
+#include "support/expect_error.hpp"
 
 namespace corun::testing {
 
