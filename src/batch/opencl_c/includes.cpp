@@ -17,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t most_bytes = std::size_t{16} << 20;
+constexpr std::size_t least_file_cost = 4096;  // Or tiny files could be read millions of times.
 constexpr std::size_t deepest = 64;
 
 std::vector<fs::path> folders_in(std::string_view options) {
@@ -74,8 +75,9 @@ class Inliner {
       const bool quoted = rest[0] == '"';
       const std::size_t close = rest.find_first_of("\">\n", 1);
       if ((!quoted && rest[0] != '<') || close == std::string_view::npos) continue;
+      if (bytes_read_ > most_bytes || open_.size() > deepest) break;
       const auto file = find(rest.substr(1, close - 1), quoted);
-      if (!file || result_.size() > most_bytes || open_.size() > deepest) continue;
+      if (!file) continue;
       result_.append(copied, tokens[i].text.data());
       append_file(*file);
       copied = rest.data() + close + 1;
@@ -101,6 +103,7 @@ class Inliner {
     std::ostringstream stream;
     stream << std::ifstream{file, std::ios::binary}.rdbuf();
     const std::string source = stream.str();
+    bytes_read_ += std::max(source.size(), least_file_cost);
     const std::vector<Token> tokens = tokenize(source);
     const bool once = std::ranges::adjacent_find(tokens, [](const Token& a, const Token& b) {
                         return a.in_directive && a == "pragma" && b == "once";
@@ -122,6 +125,7 @@ class Inliner {
 
   std::vector<fs::path> folders_;
   std::vector<fs::path> open_;
+  std::size_t bytes_read_ = 0;
   std::string result_;
 };
 
