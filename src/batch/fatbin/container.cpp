@@ -77,6 +77,8 @@ std::optional<Container> read_container(Bytes rest) {
 }
 
 std::vector<std::byte> unpack_zstd(Bytes stored, std::size_t size) {
+  constexpr std::size_t best_ratio = 32768;  // Four bytes can stand for a block of 128 KiB.
+  if (size > stored.size() * best_ratio) return {};
   const auto stated = ZSTD_getFrameContentSize(stored.data(), stored.size());
   if (stated != size && stated != ZSTD_CONTENTSIZE_UNKNOWN) return {};
   std::vector<std::byte> result(size);
