@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 #include <set>
-#include <stdexcept>
 #include <vector>
 
+#include "fuzz/fuzz.hpp"
 #include "trace/read.hpp"
 #include "trace/samples.hpp"
 #include "trace/unicode.hpp"
@@ -13,9 +13,7 @@
 namespace corun::trace::testing {
 namespace {
 
-void require(bool holds, const char* promise) {
-  if (!holds) throw std::logic_error(std::string("broken: ") + promise);
-}
+using fuzz::require;
 
 template <class Event>
 void check_events(const Trace& trace, const std::vector<Event>& events) {
@@ -126,14 +124,10 @@ bool fuzz_one(std::string_view bytes, const Check& also) {
 }
 
 int fuzz_mutations(const std::string& sample, int count, const Check& also) {
-  std::mt19937 random(1);
-  int readable = 0;
-  for (int i = 0; i < count; ++i) {
-    std::string bytes = sample;
-    for (int changes = 1 + i % 8; changes > 0; --changes) mutate(bytes, random);
-    readable += fuzz_one(bytes, also) ? 1 : 0;
-  }
-  return readable;
+  return fuzz::mutations(sample, count, mutate,
+                         [&](std::string_view bytes) { return fuzz_one(bytes, also); });
 }
 
 }  // namespace corun::trace::testing
+
+bool corun::fuzz::read_trace(std::string_view bytes) { return trace::testing::fuzz_one(bytes); }

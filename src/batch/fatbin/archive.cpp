@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -92,11 +93,12 @@ bool agree(Unit& a, Unit& b, std::string_view kernel) {
 }  // namespace
 
 struct Archive::Contents {
-  explicit Contents(const std::string& path) : file(path) {}
+  explicit Contents(const std::string& path) : mapping(path), file(mapping->bytes()) {}
+  explicit Contents(Bytes bytes) : file(bytes) {}
 
   std::vector<Unit*> units_with(std::string_view kernel) {
     if (!std::exchange(indexed, true)) {
-      const Elf elf(file.bytes());
+      const Elf elf(file);
       add(elf.section(".nv_fatbin"), false);
       add(elf.section("__nv_relfatbin"), true);
     }
@@ -114,7 +116,8 @@ struct Archive::Contents {
     }
   }
 
-  MappedFile file;
+  std::optional<MappedFile> mapping;
+  Bytes file;
   bool indexed = false;
   std::list<Unit> units;
   std::unordered_map<std::string, std::vector<Unit*>> index;
@@ -128,6 +131,8 @@ Archive::~Archive() = default;
 Archive Archive::from_file(const std::string& path) {
   return Archive(std::make_unique<Contents>(path));
 }
+
+Archive Archive::from_bytes(Bytes file) { return Archive(std::make_unique<Contents>(file)); }
 
 bool Archive::has(std::string_view kernel) { return !contents_->units_with(kernel).empty(); }
 
@@ -168,7 +173,7 @@ std::span<const std::byte> Archive::container_of(std::string_view kernel) {
 }
 
 std::string Archive::kernel_at(std::uint64_t address) {
-  for (const Elf::Symbol& symbol : Elf(contents_->file.bytes()).symbols()) {
+  for (const Elf::Symbol& symbol : Elf(contents_->file).symbols()) {
     if (symbol.address == address && !contents_->units_with(symbol.name).empty()) {
       return std::string(symbol.name);
     }

@@ -31,6 +31,8 @@ class Archive {
  public:
   /// A file that is unreadable or malformed gives an archive with no kernels.
   static Archive from_file(const std::string& path);
+  /// Likewise for a file in memory, which must outlive the archive.
+  static Archive from_bytes(std::span<const std::byte> file);
 
   Archive(Archive&&) noexcept;
   Archive& operator=(Archive&&) noexcept;

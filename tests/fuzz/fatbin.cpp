@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "batch/fatbin/archive.hpp"
+#include "batch/fatbin/census.hpp"
+#include "batch/fatbin/elf.hpp"
+#include "batch/fatbin/options.hpp"
+#include "batch/fatbin/unit.hpp"
+#include "fuzz/fuzz.hpp"
+
+namespace corun::fuzz {
+namespace {
+
+using fatbin::Bytes;
+
+constexpr std::size_t most_kernels_tried = 3;
+
+std::vector<std::string> first_kernels_in(Bytes section) {
+  std::vector<std::string> names;
+  for (fatbin::Container& container : fatbin::read_containers(section)) {
+    fatbin::Unit unit{std::move(container), false};
+    static_cast<void>(unit.made_by_linker());
+    unit.may_have_variables(0);
+    for (std::string& name : unit.kernel_names()) {
+      if (names.size() < most_kernels_tried) names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
+
+bool look_up(fatbin::Archive& archive, Bytes file, const std::string& kernel) {
+  require(archive.has(kernel), "a unit's kernels are in the archive");
+  const Bytes container = archive.container_of(kernel);
+  require(container.empty() || (container.data() >= file.data() &&
+                                container.data() + container.size() <= file.data() + file.size()),
+          "a container is in the file");
+  bool found = false;
+  for (const int architecture : {75, 90}) {
+    const fatbin::Lookup lookup = archive.find(kernel, architecture, architecture);
+    require((lookup.ptx != nullptr) == lookup.missing.empty(), "PTX, or else a reason");
+    require(!lookup.ptx || lookup.ptx->error().empty(), "the PTX that is given can be read");
+    fatbin::census(lookup.cubin, kernel);
+    found = found || lookup.ptx;
+  }
+  return found;
+}
+
+}  // namespace
+
+bool read_fatbin(std::string_view bytes) {
+  const Bytes file = std::as_bytes(std::span{bytes});
+  fatbin::first_risky_option(bytes.substr(0, 200), bytes.size() % 2 == 0);
+  first_kernels_in(bytes.starts_with("\177ELF") ? Bytes{} : file);
+
+  const fatbin::Elf elf{file};
+  auto archive = fatbin::Archive::from_bytes(file);
+  const auto symbols = elf.symbols();
+  const auto kernel = std::ranges::find_if(symbols, &fatbin::Elf::Symbol::is_kernel);
+  if (kernel != symbols.end()) fatbin::census(file, kernel->name);
+  archive.kernel_at(0);
+
+  bool found = false;
+  for (const char* section : {".nv_fatbin", "__nv_relfatbin"}) {
+    for (const std::string& name : first_kernels_in(elf.section(section)))
+      found = look_up(archive, file, name) || found;
+  }
+  return found;
+}
+
+}  // namespace corun::fuzz

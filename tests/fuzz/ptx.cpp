@@ -1,0 +1,38 @@
+#include "batch/ptx/inspect.hpp"
+#include "batch/ptx/rewrite.hpp"
+#include "fuzz/fuzz.hpp"
+
+namespace corun::fuzz {
+namespace {
+
+bool batch_entry(const ptx::Module& module, std::string_view entry) {
+  const ptx::Inspection inspection = ptx::inspect(module, entry);
+  require(!inspection.opaque || !inspection.refusal.empty(), "an opaque kernel is refused");
+  ptx::interchangeable(module, module, entry);
+  if (!inspection.refusal.empty()) return false;
+
+  ptx::RewriteOptions options{.runs = inspection.no_runs.empty()};
+  for (const ptx::Variable& variable : inspection.variables) options.addresses[variable.name] = 256;
+  const ptx::Module batched{ptx::rewrite(module, entry, options)};
+  require(batched.error().empty(), "the rewritten module can be read");
+  require(batched.function(ptx::batched_name(entry)) != nullptr, "it has the batched kernel");
+  return true;
+}
+
+}  // namespace
+
+bool read_ptx(std::string_view bytes) {
+  constexpr std::string_view keyword = ".entry ";
+  const ptx::Module module{std::string{bytes}};
+  bool batched = false;
+  // The first and the last, so that a run takes no longer for many.
+  for (const std::size_t at : {bytes.find(keyword), bytes.rfind(keyword)}) {
+    if (at == std::string_view::npos) break;
+    const std::string_view rest = bytes.substr(at + keyword.size());
+    batched = batch_entry(module, rest.substr(0, rest.find_first_of("( \n"))) || batched;
+    if (at == bytes.rfind(keyword)) break;
+  }
+  return batched;
+}
+
+}  // namespace corun::fuzz
