@@ -132,6 +132,7 @@ TEST_P(Conformance, CheckDoesNotBlameAKernelThatIsNotDeterministic) {
     Queue queue = checked_queue(device());
     queue.launch(fickle, items(1), out(x, 1), inout(runs, 0), period, 0U);
     queue.fill(x.slice(1, 1), 8);
+    queue.finish();
     EXPECT_EQ(download(queue, x), (Words{0, 8})) << period;
     EXPECT_GE(download(queue, runs)[0] - (period - 2), 5) << "it was never suspected";
   }
@@ -143,8 +144,9 @@ TEST_P(Conformance, CheckKeepsAChangeThatNoLaunchRepeats) {
   Queue queue = checked_queue(device());
   queue.launch(compile(fickle_source, "fickle"), items(1), out(x, 1), inout(runs, 0), 1U, 1U);
   ::testing::internal::CaptureStderr();
-  EXPECT_EQ(download(queue, x), (Words{1, 77}));
+  queue.finish();
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr("outside the queue"));
+  EXPECT_EQ(download(queue, x), (Words{1, 77}));
 }
 
 TEST_P(Conformance, CheckLetsEachThreadHaveItsPartOfABuffer) {

@@ -22,6 +22,7 @@ TEST_P(Conformance, CheckSaysWhatItCannotReadAndRunsItOnce) {
   queue.launch(advance, items(2), inout(x), 2U, 0U);
   queue.launch(advance, items(1), inout(metal::borrow<char>(device(), buffer.get()), 5), 1U, 1U);
   ::testing::internal::CaptureStderr();
+  queue.finish();
   EXPECT_EQ(download(queue, x), (Words{961 * 31 + 1, 961}));
   EXPECT_THAT(::testing::internal::GetCapturedStderr(),
               ::testing::ContainsRegex("could not check.*private MTLBuffer"));
