@@ -21,7 +21,7 @@ if(CORUN_CUDA AND NOT APPLE)
 endif()
 
 # Only the benchmark, the examples and the tests hold kernels, so only they need nvcc.
-if(CORUN_HAVE_CUDA AND ((CORUN_TOOLS AND CORUN_BENCH) OR CORUN_TESTS))
+if(CORUN_HAVE_CUDA AND ((CORUN_TOOLS AND (CORUN_BENCH OR CORUN_EXAMPLES)) OR CORUN_TESTS))
   if(NOT DEFINED CMAKE_CUDA_COMPILER)
     set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
   endif()

@@ -1,4 +1,5 @@
-# Each example checks its own result, so each is also a test.
+# Each example checks its own result, so each is also a test. Those that stand for a project of
+# their own (add.c, fetch, first, python, rust) are built and run by scripts/test-packages.
 function(corun_add_example source)
   get_filename_component(name ${source} NAME_WE)
   corun_add_program(${name} SOURCES ${source} USES corun::corun ${ARGN})
@@ -16,6 +17,7 @@ if(OpenCL_FOUND)
   corun_add_example(two_programs.cpp OpenCL::OpenCL)
 endif()
 if(CORUN_HAVE_CUDA)
+  corun_add_example(from_streams.cu)
   corun_add_example(tiny_kernels.cu)
   corun_add_example(video.cu)
   add_subdirectory(causes)

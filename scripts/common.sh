@@ -41,6 +41,8 @@ is_present() {
     python3-pyopencl) /usr/bin/python3 -c 'import pyopencl' &>/dev/null ;;
     python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
     python3-pip) python3 -m pip --version &>/dev/null ;;
+    dpkg-dev) has_program dpkg-shlibdeps ;;
+    python3-dev) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ;;
     llvm) has_program llvm-nm ;;
     g++-12-aarch64-linux-gnu) has_program aarch64-linux-gnu-g++-12 ;;
     clang) has_program clang++ || has_program clang++-19 ;;

@@ -75,3 +75,5 @@ if(CORUN_TOOLS)
   add_subdirectory(trace)
 endif()
 add_subdirectory(package)
+
+add_test(NAME Manual.ShowsCodeThatRuns COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/docs/check.py)

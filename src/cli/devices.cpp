@@ -51,6 +51,9 @@ void list_as_json(const std::vector<DeviceInfo>& devices, const std::vector<Unav
 void add_devices_command(CLI::App& app) {
   CLI::App* command = app.add_subcommand("devices", "List the usable devices, the best first");
   const CLI::Option* json = command->add_flag("--json")->description("Print one JSON object");
+  command->footer(R"(Examples:
+  corun devices
+  corun devices --json)");
   command->callback([json] {
     const std::vector<DeviceInfo> devices = Device::list();
     const auto print = *json ? list_as_json : list_as_text;

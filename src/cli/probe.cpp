@@ -103,6 +103,9 @@ void add_probe_command(CLI::App& app) {
   const auto id = std::make_shared<std::string>();
   command->add_option("--device", *id, "Such as cuda:0, metal:0 or opencl:1; by default the best");
   const CLI::Option* json = command->add_flag("--json")->description("Print one JSON object");
+  command->footer(R"(Examples:
+  corun probe
+  corun probe --device opencl:0 --json)");
   command->callback([id, json] {
     const auto print = *json ? show_as_json : show_as_text;
     print(probe::measure(open_device(*id)));

@@ -6,6 +6,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/suggest.hpp"
+
 namespace corun::cli {
 namespace {
 
@@ -19,6 +21,24 @@ int complain(const char* name, const std::exception& error, int status) {
   return status;
 }
 
+/// For the first word that the parser could not place.
+std::string help_with_stray_word(const CLI::App& app) {
+  const auto chosen = app.get_subcommands();
+  const CLI::App& command = chosen.empty() ? app : *chosen.front();
+  const std::vector<std::string> stray = app.remaining(true);
+  if (stray.empty()) return "";
+  const std::string word = stray.front().substr(0, stray.front().find('='));
+  std::vector<std::string> choices;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* other : command.get_subcommands({})) choices.push_back(other->get_name());
+  }
+  return choices.empty() ? "" : suggest(word, choices) + '\n';
+}
+
 }  // namespace
 
 int run_program(const char* name, int argc, char** argv,
@@ -26,6 +46,10 @@ int run_program(const char* name, int argc, char** argv,
   try {
     CLI::App app{"", name};
     app.set_version_flag("--version", std::string{name} + " " CORUN_VERSION);
+    app.failure_message([](const CLI::App* whole, const CLI::Error& error) {
+      return std::string{error.what()} + '\n' + help_with_stray_word(*whole) +
+             "Run with --help for examples.\n";
+    });
     describe(app);
     try {
       app.parse(argc, argv);

@@ -165,6 +165,23 @@ TEST(Bench, AnswersAnUnknownWorkloadWithTheKnownOnes) {
   expect_bad_usage("corun-bench images-tiny", "images-small");
 }
 
+TEST(Programs, AnswerAMistypedWordWithASuggestionOrTheList) {
+  expect_bad_usage("corun devcies", "Did you mean devices?");
+  expect_bad_usage("corun frobnicate", "There is devices, explain, probe, record.");
+  expect_bad_usage("corun probe --devise=cuda", "Did you mean --device?");
+  expect_bad_usage("corun explain --htlm x trace", "Did you mean --html?");
+  expect_bad_usage("corun record --ouput x -- true", "Did you mean --output?");
+  expect_bad_usage("corun devices --frobnicate", "There is --help, --json.");
+  expect_bad_usage("corun-bench --quik", "Did you mean --quick?");
+}
+
+TEST(Programs, HaveExamplesInEveryHelp) {
+  for (const char* command : {"devices", "explain", "probe", "record"}) {
+    const std::string line = std::string{"corun "} + command;
+    EXPECT_THAT(run(line + " --help").out, HasSubstr("Examples:\n  " + line));
+  }
+}
+
 TEST(Bench, AnswersAnUnknownDeviceWithTheKnownOnes) {
   const std::string known = find_device();
   const std::string listed = known.empty() ? "Devices here: none" : "\n  " + known;

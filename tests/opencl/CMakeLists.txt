@@ -1,5 +1,6 @@
 find_package(OpenCL REQUIRED)
-corun_add_test(opencl_tests SOURCES batching_test.cpp borrow_test.cpp USES corun::corun OpenCL::OpenCL)
+corun_add_test(opencl_tests SOURCES batching_test.cpp borrow_test.cpp c_api_test.cpp
+  manual_test.cpp USES corun::corun OpenCL::OpenCL)
 target_sources(opencl_tests PRIVATE check_test.cpp)
 target_compile_definitions(opencl_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
 
