@@ -8,7 +8,8 @@ bool Ticket::ready() const {
   if (!state_) return true;
   try {
     return state_->timeline->device().guarded([&] { return state_->marker->reached(); });
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() != Error::Code::device_lost) throw;
     return true;  // `wait` will say what went wrong.
   }
 }
@@ -16,7 +17,12 @@ bool Ticket::ready() const {
 void Ticket::wait() const {
   if (!state_) return;
   detail::Timeline& timeline = *state_->timeline;
-  timeline.device().guarded([&] { state_->marker->wait(); });
+  try {
+    timeline.device().guarded([&] { state_->marker->wait(); });
+  } catch (const Error&) {
+    timeline.report(state_->position, state_->outcome.get());  // What failed before comes first.
+    throw;
+  }
   timeline.retire(state_->position);
   timeline.report(state_->position, state_->outcome.get());
 }

@@ -66,8 +66,18 @@ void Timeline::make_room(std::size_t most_tasks) {
     const bool full = tasks_in_flight_ > most_tasks || in_flight_.size() >= most_submissions;
     lock.unlock();
 
-    if (full) marker->wait();
-    if (!full && !marker->reached()) return;
+    try {
+      if (full) marker->wait();
+      if (!full && !marker->reached()) return;
+    } catch (const Error& error) {
+      if (error.code() == Error::Code::device_lost) throw;
+      // The caller's work must go on its way, or it would be held still when `finish` has thrown.
+      lock.lock();
+      if (!in_flight_.empty() && !in_flight_.back().submission.failure) {
+        in_flight_.back().submission.failure = std::current_exception();
+      }
+      return;
+    }
     retire(position);
   }
 }
@@ -80,18 +90,19 @@ void Timeline::retire(Position position) {
     Entry entry = std::move(in_flight_.front());
     in_flight_.pop_front();
     tasks_in_flight_ -= tasks_stored(entry.submission);
-    auto on_host = entry.submission.work->host_failure.take();
-    if (!entry.submission.failure) entry.submission.failure = std::move(on_host);
-    if (entry.submission.failure) note_failure(entry);
+    note_failure(entry);
     lock.unlock();
     release(entry.submission);
   }
 }
 
-void Timeline::note_failure(const Entry& entry) {
-  if (!entry.outcome->failure) entry.outcome->failure = entry.submission.failure;
+void Timeline::note_failure(Entry& entry) {
+  std::exception_ptr failure = entry.submission.work->host_failure.take();
+  if (entry.submission.failure) failure = std::exchange(entry.submission.failure, nullptr);
+  if (!failure) return;
+  if (!entry.outcome->failure) entry.outcome->failure = failure;
   if (unseen_.size() == most_unseen) unseen_.pop_back();
-  unseen_.push_back({entry.position, entry.submission.failure});
+  unseen_.push_back({entry.position, failure});
 }
 
 // Runs the user's destructors, so no lock is held.
@@ -106,6 +117,10 @@ void Timeline::release(Submission& submission) {
 
 void Timeline::report(Position position, const Outcome* outcome) {
   const std::scoped_lock lock{mutex_};
+  for (Entry& entry : in_flight_) {
+    if (entry.position > position) break;
+    note_failure(entry);
+  }
   std::exception_ptr first;
   for (; !unseen_.empty() && unseen_.front().position <= position; unseen_.pop_front()) {
     if (!first) first = unseen_.front().failure;
@@ -113,7 +128,12 @@ void Timeline::report(Position position, const Outcome* outcome) {
   // `finish` has reported these, so the next ticket starts clean.
   if (outcome == nullptr) outcome_->failure = nullptr;
   if (!first && outcome != nullptr) first = outcome->failure;
-  if (first) std::rethrow_exception(first);
+  try {
+    if (first) std::rethrow_exception(first);
+  } catch (const Error& error) {
+    if (error.code() == Error::Code::device_lost) device_->check_alive();  // It names the kernels.
+    throw;
+  }
 }
 
 void Timeline::name_kernels_in_flight(std::set<std::string>& names) const {

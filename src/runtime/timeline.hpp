@@ -62,6 +62,7 @@ class Timeline {
   void retire(Position position);
 
   /// Throws the first failure up to `position` that nobody has seen, or else that of `outcome`.
+  /// It is also for when a wait has failed, so the work need not be retired.
   void report(Position position, const Outcome* outcome);
 
   void name_kernels_in_flight(std::set<std::string>& names) const;
@@ -77,7 +78,7 @@ class Timeline {
     std::exception_ptr failure;
   };
 
-  void note_failure(const Entry& entry);
+  void note_failure(Entry& entry);
   void release(Submission& submission);
 
   std::shared_ptr<DeviceState> device_;
