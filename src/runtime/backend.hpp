@@ -61,6 +61,7 @@ class Executor : public Interface {
   virtual bool start_early(const Copy& /*copy*/) { return false; }
 
   virtual std::shared_ptr<Marker> mark(bool timed) = 0;
+  /// If it throws, it has still waited for all that it could, host functions above all.
   virtual void synchronize() = 0;
   /// All the time that it has spent pinning memory.
   [[nodiscard]] virtual double setup_us() const = 0;

@@ -224,7 +224,7 @@ std::shared_ptr<TicketState> QueueState::on(const Handle& stream,
     submit();
   } catch (...) {
     // What was given before the exception still takes its place in the stream.
-    if (!device_->lost()) leave();
+    despite_failure(leave);
     throw;
   }
   return leave();
@@ -243,9 +243,16 @@ std::shared_ptr<TicketState> QueueState::flush() {
 void QueueState::finish() {
   require_open("finish");
   const Annotation annotation{"corun: finish"};
-  submit_window(Mark::if_needed);
-  if (clocked_trial_ && !clocked_trial_->just_submitted()) drop_clocked_trial();
-  device_->guarded([&] { executor_->synchronize(); });
+  try {
+    submit_window(Mark::if_needed);
+    if (clocked_trial_ && !clocked_trial_->just_submitted()) drop_clocked_trial();
+    device_->guarded([&] { executor_->synchronize(); });
+  } catch (const Error&) {
+    // Even on a lost device, host functions and copies may be using what the caller now frees.
+    despite_failure([&] { executor_->synchronize(); });
+    timeline_->report(timeline_->end(), nullptr);
+    throw;
+  }
   if (clocked_trial_) std::exchange(clocked_trial_, nullptr)->end_now();
   const Timeline::Position end = timeline_->end();
   timeline_->retire(end);

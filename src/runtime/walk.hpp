@@ -23,12 +23,7 @@ template <class Lanes, class Enqueue>
 void walk(const plan::Schedule& schedule, Lanes& lanes, Enqueue enqueue) {
   unsigned opened = 1;
   std::size_t sent = 0;
-  const auto give_up = [&] {
-    try {
-      lanes.join(opened);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the cause
-    }
-  };
+  const auto join = [&] { lanes.join(opened); };
   try {
     lanes.open(schedule.lanes);
     opened = schedule.lanes;
@@ -41,14 +36,14 @@ void walk(const plan::Schedule& schedule, Lanes& lanes, Enqueue enqueue) {
       if (step.signals) lanes.signal(index, step.lane);
     }
   } catch (const Error& error) {
-    give_up();
+    despite_failure(join);
     fail(error.code(), error.what(), "; ", schedule.order.size() - sent, " of ",
          schedule.order.size(), " operations submitted together did not run");
   } catch (...) {  // From a library call of the user's, who gets back just what was thrown.
-    give_up();
+    despite_failure(join);
     throw;
   }
-  lanes.join(schedule.lanes);
+  join();
 }
 
 }  // namespace corun::detail

@@ -18,4 +18,13 @@ template <class... Parts>
   fail(Error::Code::invalid, parts...);
 }
 
+/// For tidying up after a failure, which is the one to report, whatever else goes wrong.
+template <class Action>
+void despite_failure(Action action) noexcept {
+  try {
+    action();
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 }  // namespace corun

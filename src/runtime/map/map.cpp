@@ -189,7 +189,7 @@ MapReport map(QueueState& queue, const std::shared_ptr<KernelState>& kernel, con
     return mapping->run();
   } catch (...) {
     // Nothing may go on writing to the caller's arrays once this has thrown.
-    if (!queue.device()->lost()) queue.finish();
+    despite_failure([&] { queue.finish(); });
     throw;
   }
 }
