@@ -77,6 +77,9 @@ struct Api {
 /// "CL_INVALID_VALUE".
 std::string status_name(cl_int status);
 
+/// One of the CL_INVALID codes. Any other failure says nothing about the call's arguments.
+inline bool is_invalid(cl_int status) { return status <= CL_INVALID_VALUE; }
+
 [[noreturn]] void raise(cl_int status, std::string_view action);
 
 /// Throws a corun::Error that says what could not be done: check(status, "create a queue").

@@ -127,21 +127,28 @@ Backend& backend_of(const Device& device) {
   return *backend;
 }
 
+/// Never empty.
 std::vector<cl_device_id> all_devices(const Api& api) {
   cl_uint count = 0;
-  api.clGetPlatformIDs(0, nullptr, &count);
+  const cl_int listed = api.clGetPlatformIDs(0, nullptr, &count);
+  cl_int problem = is_invalid(listed) ? CL_SUCCESS : listed;  // The loader's way to say none.
   std::vector<cl_platform_id> platforms(count);
   if (count > 0) check(api.clGetPlatformIDs(count, platforms.data(), nullptr), "list platforms");
 
   std::vector<cl_device_id> devices;
   for (cl_platform_id platform : platforms) {
     // One broken driver must not hide the others.
-    if (api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS)
-      continue;
+    const cl_int status = api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count);
+    if (status != CL_DEVICE_NOT_FOUND && problem == CL_SUCCESS) problem = status;
+    if (status != CL_SUCCESS) continue;
     devices.resize(devices.size() + count);
     check(
         api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &*(devices.end() - count), nullptr),
         "list devices");
+  }
+  if (devices.empty()) {
+    fail(Error::Code::no_device, "no OpenCL driver offers a device (",
+         problem == CL_SUCCESS ? "PoCL would offer the CPU" : status_name(problem), ")");
   }
   std::ranges::stable_partition(devices, [&](cl_device_id device) {
     return (query<cl_device_type>(api.clGetDeviceInfo, device, CL_DEVICE_TYPE) &
@@ -158,15 +165,14 @@ std::vector<DeviceInfo> list_devices() {
   for (cl_device_id device : all_devices(api)) {
     infos.push_back(describe_device(api, device, text("opencl:", infos.size())));
   }
-  if (infos.empty()) {
-    fail(Error::Code::no_device, "no OpenCL driver offers a device (PoCL would offer the CPU)");
-  }
   return infos;
 }
 
 std::unique_ptr<detail::Backend> open_device(std::size_t index) {
   const auto api = std::make_shared<const Api>();
-  cl_device_id device = all_devices(*api).at(index);
+  const auto devices = all_devices(*api);
+  if (index >= devices.size()) fail(Error::Code::no_device, "opencl:", index, " has gone");
+  cl_device_id device = devices[index];
   auto* const platform = query<cl_platform_id>(api->clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
   const std::array<cl_context_properties, 3> properties{
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
@@ -184,7 +190,8 @@ Device borrow(cl_context context, cl_device_id device) {
       0) {
     reject("the device is not one of the context's");
   }
-  const auto devices = all_devices(*api);
+  std::vector<cl_device_id> devices;
+  despite_failure([&] { devices = all_devices(*api); });   // They serve only to give it its id.
   const auto listed = std::ranges::find(devices, device);  // A sub-device is not.
   std::string id = listed == devices.end() ? "opencl" : text("opencl:", listed - devices.begin());
 

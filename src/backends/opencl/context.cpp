@@ -22,6 +22,7 @@ Limits limits_of(const Api& api, cl_device_id device) {
           .sub_buffer_alignment =
               std::max(query<cl_uint>(get, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1U),
           .parameter_bytes = query<std::size_t>(get, device, CL_DEVICE_MAX_PARAMETER_SIZE),
+          .buffer_bytes = query<cl_ulong>(get, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
           .compiles_to_ptx = is_nvidias,
           .fragile_sub_buffers = is_nvidias,
           .single_threaded = query_text(get, device, CL_DEVICE_NAME) == "Oclgrind Simulator"};
@@ -54,6 +55,7 @@ Context::Context(std::shared_ptr<const Api> api, Owned<cl_context> handle, cl_de
                std::min(most_unused_bytes, info_.memory_bytes / 16)},
       queues_{queues(0)},
       timed_queues_{queues(CL_QUEUE_PROFILING_ENABLE)},
+      pinning_queue_{queue()},
       pinned_{[this](std::size_t bytes) { return pin(bytes); },
               [this](void* pinned) { unpin(static_cast<Pinned*>(pinned)); },
               most_unused_pinned_bytes} {}
@@ -89,17 +91,17 @@ Pinned* Context::pin(std::size_t bytes) {
       api_->clReleaseMemObject};
   if (status != CL_SUCCESS) return nullptr;
   void* memory =
-      api_->clEnqueueMapBuffer(queue().get(), buffer.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                               bytes, 0, nullptr, nullptr, &status);
+      api_->clEnqueueMapBuffer(pinning_queue_.get(), buffer.get(), CL_TRUE,
+                               CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr, &status);
   if (status != CL_SUCCESS) return nullptr;
   return new Pinned{buffer.release(), static_cast<std::byte*>(memory)};
 }
 
 void Context::unpin(const Pinned* pinned) {
   const std::unique_ptr<const Pinned> owner{pinned};
-  const CommandQueue spare = queue();  // The one that mapped it is in stock.
-  api_->clEnqueueUnmapMemObject(spare.get(), pinned->buffer, pinned->memory, 0, nullptr, nullptr);
-  api_->clFinish(spare.get());
+  api_->clEnqueueUnmapMemObject(pinning_queue_.get(), pinned->buffer, pinned->memory, 0, nullptr,
+                                nullptr);
+  api_->clFinish(pinning_queue_.get());
   api_->clReleaseMemObject(pinned->buffer);
 }
 
@@ -114,6 +116,17 @@ Event Context::mark(cl_command_queue queue) const {
 void Context::wait(cl_command_queue queue, cl_event event) const {
   check(api_->clEnqueueBarrierWithWaitList(queue, 1, &event, nullptr),
         "make a queue wait for an event");
+}
+
+bool Context::note_wait(cl_int status) noexcept {
+  cl_int none = CL_SUCCESS;
+  if (status != CL_SUCCESS) failed_wait_.compare_exchange_strong(none, status);
+  return failed_wait_ == CL_SUCCESS;
+}
+
+void Context::check_wait(cl_int status) {
+  if (note_wait(status)) return;
+  fail(Error::Code::device_lost, "work on it failed (", status_name(failed_wait_), ")");
 }
 
 }  // namespace corun::opencl

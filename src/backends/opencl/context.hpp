@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -24,6 +25,7 @@ struct Limits {
   std::size_t local_bytes;
   std::size_t sub_buffer_alignment;
   std::size_t parameter_bytes;
+  std::size_t buffer_bytes;
   bool compiles_to_ptx;
   /// The driver can crash if a sub-buffer is made while commands wait behind a user event.
   bool fragile_sub_buffers;
@@ -65,6 +67,11 @@ class Context {
   /// What goes into the queue next waits for the event.
   void wait(cl_command_queue queue, cl_event event) const;
 
+  /// OpenCL has no code for a kernel's fault; it shows as a wait that fails. That is remembered,
+  /// because the wait may have been on a thread with nobody to tell. False if any has failed.
+  bool note_wait(cl_int status) noexcept;
+  void check_wait(cl_int status);
+
  private:
   Stock<cl_command_queue> queues(cl_command_queue_properties properties);
   cl_mem create_buffer(std::size_t bytes);
@@ -81,7 +88,9 @@ class Context {
   detail::Pool buffers_;
   Stock<cl_command_queue> queues_;
   Stock<cl_command_queue> timed_queues_;
-  detail::Pool pinned_;  ///< Last, because unmapping needs a queue.
+  std::atomic<cl_int> failed_wait_ = CL_SUCCESS;
+  CommandQueue pinning_queue_;  ///< Held, because freeing must not depend on making one.
+  detail::Pool pinned_;
 };
 
 }  // namespace corun::opencl

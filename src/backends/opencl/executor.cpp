@@ -7,12 +7,6 @@
 namespace corun::opencl {
 namespace {
 
-/// OpenCL has no code for a kernel's fault; it shows as a wait that fails.
-void check_wait(cl_int status) {
-  if (status == CL_SUCCESS) return;
-  fail(Error::Code::device_lost, "work on it failed (", status_name(status), ")");
-}
-
 class Marker final : public detail::Marker {
  public:
   Marker(std::shared_ptr<Context> context, Event event, Event clock)
@@ -24,11 +18,11 @@ class Marker final : public detail::Marker {
   [[nodiscard]] bool reached() const override {
     const auto status =
         query<cl_int>(context_->api().clGetEventInfo, event(), CL_EVENT_COMMAND_EXECUTION_STATUS);
-    if (status < 0) check_wait(status);
+    context_->check_wait(status < 0 ? status : CL_SUCCESS);
     return status == CL_COMPLETE;
   }
 
-  void wait() const override { wait_for(event()); }
+  void wait() const override { context_->check_wait(wait_for(event())); }
 
   [[nodiscard]] double microseconds_since(const detail::Marker& earlier) const override {
     return static_cast<double>(nanoseconds() - static_cast<const Marker&>(earlier).nanoseconds()) /
@@ -36,10 +30,10 @@ class Marker final : public detail::Marker {
   }
 
  private:
-  void wait_for(cl_event event) const { check_wait(context_->api().clWaitForEvents(1, &event)); }
+  cl_int wait_for(cl_event event) const { return context_->api().clWaitForEvents(1, &event); }
 
   [[nodiscard]] cl_long nanoseconds() const {
-    wait_for(clock_.get());
+    check(wait_for(clock_.get()), "time the work");
     return query<cl_long>(context_->api().clGetEventProfilingInfo, clock_.get(),
                           CL_PROFILING_COMMAND_END);
   }
@@ -67,7 +61,7 @@ class Executor final : public detail::Executor {
 
   // Profiling slows every command on a queue, so only a queue for these markers has it.
   std::shared_ptr<detail::Marker> mark(bool timed) override {
-    Event event = context_->mark(queues_[0]);
+    Event event = context_->mark(queues_.joined());
     Event clock{nullptr, nullptr};
     if (timed) {
       if (!clock_queue_) clock_queue_ = context_->queue(true);
@@ -77,7 +71,7 @@ class Executor final : public detail::Executor {
     return std::make_shared<Marker>(context_, std::move(event), std::move(clock));
   }
 
-  void synchronize() override { check_wait(context_->api().clFinish(queues_[0])); }
+  void synchronize() override { queues_.synchronize(); }
 
   [[nodiscard]] double setup_us() const override { return staging_.setup_us(); }
 
@@ -89,7 +83,7 @@ class Executor final : public detail::Executor {
   }
 
   void follow_event(void* event) override {
-    context_->wait(queues_[0], static_cast<cl_event>(event));
+    context_->wait(queues_.joined(), static_cast<cl_event>(event));
   }
 
   void follow_stream(void* queue) override {

@@ -136,10 +136,11 @@ void Function::check_arguments(std::span<const Given> arguments) {
     }
     const cl_int status =
         context_->api().clSetKernelArg(handle_.get(), i, argument.size, argument.value);
-    if (status != CL_SUCCESS) {
+    if (is_invalid(status)) {
       reject("argument ", i + 1, " has ", counted(argument.size, "byte", "bytes"),
              ", which does not fit its parameter (", status_name(status), ")");
     }
+    check(status, "set an argument");
   }
   checked_.store(hash, std::memory_order_relaxed);
 }
@@ -188,7 +189,7 @@ void Function::build_shifted() {
                       source_.options, name());
     shifted_ = create_kernel(*context_, program.get(), shifted_name);
   } catch (const Error& error) {
-    reject(need, ", which failed: ", error.what());
+    fail(error.code(), need, ", which failed: ", error.what());
   }
 }
 

@@ -69,11 +69,9 @@ std::shared_ptr<Memory> Memories::add_root(std::shared_ptr<void> owner, cl_mem r
 std::shared_ptr<Memory> Memories::allocate(std::size_t bytes) {
   detail::Pool::Block block = context_->buffer(bytes);
   if (!block) {
-    const auto largest = query<cl_ulong>(context_->api().clGetDeviceInfo, context_->device(),
-                                         CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     fail(Error::Code::out_of_memory, "cannot allocate ", bytes, " bytes on ", context_->info().id,
          ": out of memory (it has ", context_->info().memory_bytes, " bytes, and promises ",
-         largest, " in one buffer)");
+         context_->limits().buffer_bytes, " in one buffer)");
   }
   auto* const buffer = static_cast<cl_mem>(block.get());
   const std::scoped_lock lock{mutex_};

@@ -18,8 +18,11 @@ Owned<cl_program> build_program(const Context& context, const std::string& code,
   const cl_int status =
       api.clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
   if (status != CL_SUCCESS) {
-    fail(Error::Code::compile, "cannot compile ", wanted, " (", status_name(status), "):\n",
-         query_text(api.clGetProgramBuildInfo, program.get(), device, CL_PROGRAM_BUILD_LOG));
+    std::string log;
+    despite_failure([&] {
+      log = query_text(api.clGetProgramBuildInfo, program.get(), device, CL_PROGRAM_BUILD_LOG);
+    });
+    fail(Error::Code::compile, "cannot compile ", wanted, " (", status_name(status), "):\n", log);
   }
   return program;
 }
@@ -76,8 +79,9 @@ Source source_of(const Context& context, cl_program program) {
   // From OpenCL 2.0. Some drivers count constants too, so it speaks only where no source can.
   constexpr cl_program_build_info variable_bytes = 0x1185;
   std::size_t bytes = 0;
-  api.clGetProgramBuildInfo(program, context.device(), variable_bytes, sizeof bytes, &bytes,
-                            nullptr);
+  const cl_int status = api.clGetProgramBuildInfo(program, context.device(), variable_bytes,
+                                                  sizeof bytes, &bytes, nullptr);
+  if (!is_invalid(status)) check(status, "query the driver");
   const bool may_hide = !source.outline ||
                         source.options.find("-cl-std=CL2") != std::string::npos ||
                         source.options.find("-cl-std=CL3") != std::string::npos;

@@ -1,10 +1,52 @@
 #include "backends/opencl/queues.hpp"
 
+#include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 namespace corun::opencl {
+namespace {
+
+// Nothing else can release the lane, so a driver that is short of memory is asked again. The event
+// never fails, because what then becomes of the commands behind it is up to the driver.
+void complete(const Api& api, cl_event event) {
+  constexpr int tries = 1000;
+  for (int i = 0; i < tries && api.clSetUserEventStatus(event, CL_COMPLETE) != CL_SUCCESS; ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+  }
+}
+
+}  // namespace
+
+cl_command_queue Queues::joined() {
+  if (unjoined_ <= 1) return (*this)[0];
+  std::vector<Event> owners;
+  std::vector<cl_event> ends;
+  for (unsigned lane = 1; lane < unjoined_; ++lane) {
+    ends.push_back(owners.emplace_back(context_.mark((*this)[lane])).get());
+  }
+  check(
+      context_.api().clEnqueueBarrierWithWaitList((*this)[0], unjoined_ - 1, ends.data(), nullptr),
+      "make a queue wait for the others");
+  unjoined_ = 1;
+  return (*this)[0];
+}
+
+void Queues::synchronize() {
+  const Api& api = context_.api();
+  try {
+    for (; unjoined_ > 1; --unjoined_) context_.check_wait(api.clFinish((*this)[unjoined_ - 1]));
+    context_.check_wait(api.clFinish((*this)[0]));
+  } catch (const Error&) {
+    for (const CommandQueue& queue : queues_) api.clFinish(queue.get());
+    workers_.clear();
+    throw;
+  }
+}
 
 void Queues::open(unsigned lanes) {
+  joined();
   if (end_of_held_back_ && query<cl_int>(context_.api().clGetEventInfo, end_of_held_back_.get(),
                                          CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE) {
     holds_back_ = false;
@@ -19,19 +61,11 @@ void Queues::fork(unsigned lanes) {
 }
 
 void Queues::join(unsigned lanes) {
-  const Api& api = context_.api();
   signals_.clear();
-  if (lanes > 1) {
-    std::vector<Event> owners;
-    std::vector<cl_event> ends;
-    for (unsigned lane = 1; lane < lanes; ++lane) {
-      ends.push_back(owners.emplace_back(context_.mark((*this)[lane])).get());
-    }
-    check(api.clEnqueueBarrierWithWaitList((*this)[0], lanes - 1, ends.data(), nullptr),
-          "make a queue wait for the others");
-  }
-  if (holds_back_) end_of_held_back_ = context_.mark((*this)[0]);
-  check(api.clFlush((*this)[0]), "flush a queue");
+  unjoined_ = std::max(unjoined_, lanes);
+  cl_command_queue first = joined();
+  if (holds_back_) end_of_held_back_ = context_.mark(first);
+  check(context_.api().clFlush(first), "flush a queue");
 }
 
 void Queues::signal(std::uint32_t step, std::uint32_t lane) {
@@ -49,16 +83,21 @@ void Queues::call_on_host(std::uint32_t lane, std::function<void()> function) {
     return function();
   }
   holds_back_ = context_.limits().fragile_sub_buffers;
+  end_of_held_back_.reset();
   const std::shared_ptr ready = context_.mark((*this)[lane]);
   const std::shared_ptr done =
       create("create an event", api.clReleaseEvent, api.clCreateUserEvent, context_.handle());
   context_.wait((*this)[lane], done.get());
-  workers_[lane].post([&api, ready, done, function = std::move(function)] {
-    cl_event before = ready.get();
-    const cl_int status = api.clWaitForEvents(1, &before);
-    if (status == CL_SUCCESS) function();
-    api.clSetUserEventStatus(done.get(), status == CL_SUCCESS ? CL_COMPLETE : status);
-  });
+  try {
+    workers_[lane].post([&context = context_, ready, done, function = std::move(function)] {
+      cl_event before = ready.get();
+      if (context.note_wait(context.api().clWaitForEvents(1, &before))) function();
+      complete(context.api(), done.get());
+    });
+  } catch (...) {  // There is no thread to be had.
+    complete(api, done.get());
+    throw;
+  }
 }
 
 }  // namespace corun::opencl

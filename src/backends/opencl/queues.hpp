@@ -19,6 +19,11 @@ class Queues {
     return queues_[lane].get();
   }
 
+  /// Lane 0, for work that must follow all that has been enqueued.
+  cl_command_queue joined();
+  /// Waits on the host for all lanes.
+  void synchronize();
+
   void open(unsigned lanes);
   void fork(unsigned lanes);
   void join(unsigned lanes);
@@ -34,6 +39,7 @@ class Queues {
  private:
   Context& context_;
   std::vector<CommandQueue> queues_;
+  unsigned unjoined_ = 1;  ///< After a failure, lane 0 has yet to wait for the others below this.
   bool holds_back_ = false;
   Event end_of_held_back_{nullptr, nullptr};
   std::unordered_map<std::uint32_t, Event> signals_;

@@ -66,10 +66,10 @@ std::vector<Parameter> parameters_of(const Api& api, cl_kernel kernel) {
   const auto get = api.clGetKernelArgInfo;
   for (cl_uint i = 0; i < parameters.size(); ++i) {
     cl_kernel_arg_address_qualifier address = 0;
-    if (get(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof address, &address, nullptr) !=
-        CL_SUCCESS) {
-      break;
-    }
+    const cl_int status =
+        get(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof address, &address, nullptr);
+    if (status == CL_KERNEL_ARG_INFO_NOT_AVAILABLE || is_invalid(status)) break;
+    check(status, "query the driver");
     const auto qualifiers = query<cl_bitfield>(get, kernel, i, CL_KERNEL_ARG_TYPE_QUALIFIER);
     std::string type = query_text(get, kernel, i, CL_KERNEL_ARG_TYPE_NAME);
     parameters[i] = {space_of(address, type), std::move(type),
