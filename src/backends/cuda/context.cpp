@@ -55,14 +55,17 @@ DeviceInfo describe_device(const Driver& driver, CUdevice device) {
   return info;
 }
 
-// Destructors use this too, so it cannot throw. If it fails, so does the next call, and says why.
-Context::Current::Current(const Context& context) {
+// To go on would be to work in the caller's context, which may be another device's.
+Context::Current::Current(const Context& context) : Current{context, std::nothrow} {
+  context.driver().check(status_, "use the device's context");
+}
+
+Context::Current::Current(const Context& context, std::nothrow_t /*tag*/) {
   const Driver& driver = context.driver();
   CUcontext current = nullptr;
-  if (driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != context.handle() &&
-      driver.cuCtxPushCurrent(context.handle()) == CUDA_SUCCESS) {
-    pushed_with_ = &driver;
-  }
+  if (driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context.handle()) return;
+  status_ = driver.cuCtxPushCurrent(context.handle());
+  if (status_ == CUDA_SUCCESS) pushed_with_ = &driver;
 }
 
 Context::Current::~Current() {
@@ -79,7 +82,7 @@ Stock<Handle> Context::stock(CUresult (*create)(Handle*, unsigned), CUresult (*d
             return created;
           },
           [this, destroy](Handle unused) {
-            const Current current{*this};
+            const Current current{*this, std::nothrow};
             destroy(unused);
           }};
 }
@@ -95,7 +98,7 @@ Context::Context(std::shared_ptr<const Driver> driver, CUdevice device, Shared<C
                      return allocated(status, plain_pointer(memory));
                    },
                    [this](void* memory) {
-                     const Current current{*this};
+                     const Current current{*this, std::nothrow};
                      driver_->cuMemFree(device_pointer(memory));
                    },
                    std::min(most_unused_device_bytes, info_.memory_bytes / 16)},
@@ -106,7 +109,7 @@ Context::Context(std::shared_ptr<const Driver> driver, CUdevice device, Shared<C
                      return allocated(status, memory);
                    },
                    [this](void* memory) {
-                     const Current current{*this};
+                     const Current current{*this, std::nothrow};
                      driver_->cuMemFreeHost(memory);
                    },
                    most_unused_pinned_bytes},
@@ -120,13 +123,15 @@ Context::Context(std::shared_ptr<const Driver> driver, CUdevice device, Shared<C
                           "create an event")} {}
 
 Context::~Context() {
-  const Current current{*this};
+  const Current current{*this, std::nothrow};
   if (mover_module_ != nullptr) driver_->cuModuleUnload(mover_module_);
 }
 
 CUfunction Context::mover() {
   std::call_once(mover_loaded_, [&] {
-    driver_->check(driver_->cuModuleLoadData(&mover_module_, mover_ptx), "load a module");
+    if (mover_module_ == nullptr) {  // It may be left from a try that failed below.
+      driver_->check(driver_->cuModuleLoadData(&mover_module_, mover_ptx), "load a module");
+    }
     driver_->check(driver_->cuModuleGetFunction(&mover_, mover_module_, mover_name),
                    "find a kernel");
   });

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <type_traits>
 
 #include <corun/device.hpp>
@@ -42,12 +43,15 @@ class Context : public std::enable_shared_from_this<Context> {
   class Current {
    public:
     explicit Current(const Context& context);
+    /// For releasing and waiting, which have to be tried in any case.
+    Current(const Context& context, std::nothrow_t /*tag*/);
     Current(const Current&) = delete;
     Current& operator=(const Current&) = delete;
     ~Current();
 
    private:
     const Driver* pushed_with_ = nullptr;
+    CUresult status_ = CUDA_SUCCESS;
   };
 
   /// `handle` is the device's primary context, retained, or one that is only borrowed.
@@ -85,7 +89,7 @@ class Context : public std::enable_shared_from_this<Context> {
   template <class Handle>
   Shared<Handle> own(Handle handle, CUresult (*destroy)(Handle)) {
     return {handle, [self = shared_from_this(), destroy](Handle owned) {
-              const Current current{*self};
+              const Current current{*self, std::nothrow};
               destroy(owned);
             }};
   }

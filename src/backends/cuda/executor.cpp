@@ -61,8 +61,8 @@ std::unique_ptr<detail::Executable> Executor::build(const detail::Work& work,
 }
 
 bool Executor::start_early(const detail::Copy& copy) {
-  const Context::Current current{*context_};
   try {
+    const Context::Current current{*context_};
     streams_.start_early(
         {detail::flat_address(copy.to.place), detail::flat_address(copy.from.place), copy.bytes});
     return true;
@@ -79,7 +79,7 @@ std::shared_ptr<detail::Marker> Executor::mark(bool timed) {
 }
 
 void Executor::synchronize() {
-  const Context::Current current{*context_};
+  const Context::Current current{*context_, std::nothrow};
   streams_.synchronize();
 }
 

@@ -84,7 +84,7 @@ std::shared_ptr<detail::Allocation> view_host(const std::shared_ptr<Context>& co
       if (driver.cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS)
         return nullptr;
       registration = {memory, [context](void* registered) {
-                        const Context::Current unregistering{*context};
+                        const Context::Current unregistering{*context, std::nothrow};
                         context->driver().cuMemHostUnregister(registered);
                       }};
     }

@@ -48,10 +48,13 @@ class Program {
     std::vector<const char*> pointers(options.size());
     std::ranges::transform(options, pointers.begin(), &std::string::c_str);
     check(api_.nvrtcAddNameExpression(program_, name_.c_str()));
-    if (api_.nvrtcCompileProgram(program_, static_cast<int>(pointers.size()), pointers.data()) !=
-        NVRTC_SUCCESS) {
-      fail(Error::Code::compile, "cannot compile ", name_, ":\n",
-           fetch(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog).c_str());
+    const nvrtcResult status =
+        api_.nvrtcCompileProgram(program_, static_cast<int>(pointers.size()), pointers.data());
+    if (status != NVRTC_SUCCESS) {
+      std::string log;
+      despite_failure([&] { log = fetch(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog); });
+      fail(Error::Code::compile, "cannot compile ", name_, " (", api_.nvrtcGetErrorString(status),
+           "):\n", log.c_str());
     }
     const char* entry = nullptr;
     check(api_.nvrtcGetLoweredName(program_, name_.c_str(), &entry));

@@ -1,8 +1,6 @@
 #include "backends/cuda/staging.hpp"
 
 #include <algorithm>
-#include <memory>
-#include <tuple>
 
 #include "backends/cuda/mover.hpp"
 #include "support/clock.hpp"
@@ -13,12 +11,6 @@ namespace {
 
 // The copy engines leave the multiprocessors alone, so they get any parcel of few pieces.
 constexpr std::size_t most_separate_pieces = 4;
-
-struct HostMove {
-  const detail::Parcel* parcel;
-  std::byte* slot;
-  Crew* crew;
-};
 
 Transfer transfer(const detail::Parcel& parcel, const detail::Parcel::Piece& piece,
                   const std::byte* host) {
@@ -55,14 +47,18 @@ Staging::Slot* Staging::next_slot(std::size_t bytes) {
   });
 }
 
-void Staging::move_on_host(std::uint32_t lane, const detail::Parcel& parcel, std::byte* slot) {
+void Staging::move_on_host(std::uint32_t lane, Shipment& shipment, std::byte* slot) {
+  using HostMove = Shipment::HostMove;
   const auto run = [](void* data) {
-    const std::unique_ptr<HostMove> move{static_cast<HostMove*>(data)};
-    move->parcel->move(move->slot, *move->crew);
+    const HostMove& move = *static_cast<const HostMove*>(data);
+    move.parcel->move(move.slot, *move.crew);
   };
-  auto move = std::make_unique<HostMove>(HostMove{&parcel, slot, &context_.crew()});
-  streams_.add(lane, run, move.get());
-  std::ignore = move.release();  // The host function frees it.
+  auto& moves = shipment.host_moves;
+  auto move = std::ranges::find(moves, slot, &HostMove::slot);
+  if (move == moves.end()) {
+    move = moves.insert_after(moves.before_begin(), {&shipment.parcel, slot, &context_.crew()});
+  }
+  streams_.add(lane, run, &*move);
 }
 
 void Staging::move_on_device(std::uint32_t lane, const Shipment& shipment, std::byte* slot) {
@@ -83,7 +79,7 @@ void Staging::move_on_device(std::uint32_t lane, const Shipment& shipment, std::
                    .argument_bytes = offsetof(MoverArguments, upload) + sizeof arguments.upload});
 }
 
-void Staging::send(std::uint32_t lane, const Shipment& shipment) {
+void Staging::send(std::uint32_t lane, Shipment& shipment) {
   const detail::Parcel& parcel = shipment.parcel;
   const Slot* const slot = next_slot(parcel.bytes());
   if (slot == nullptr) {
@@ -96,9 +92,9 @@ void Staging::send(std::uint32_t lane, const Shipment& shipment) {
   }
   auto* const memory = static_cast<std::byte*>(slot->memory.get());
   streams_.wait(streams_[lane], slot->free.get());
-  if (parcel.upload()) move_on_host(lane, parcel, memory);
+  if (parcel.upload()) move_on_host(lane, shipment, memory);
   move_on_device(lane, shipment, memory);
-  if (!parcel.upload()) move_on_host(lane, parcel, memory);
+  if (!parcel.upload()) move_on_host(lane, shipment, memory);
   streams_.record(slot->free.get(), streams_[lane]);
 }
 

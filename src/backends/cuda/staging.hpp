@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <forward_list>
 #include <span>
 
 #include "backends/cuda/streams.hpp"
@@ -12,11 +13,20 @@ namespace corun::cuda {
 
 /// A parcel, and for one of several pieces the list that tells the device where each goes.
 struct Shipment {
+  struct HostMove {
+    const detail::Parcel* parcel;
+    std::byte* slot;
+    Crew* crew;
+  };
+
   Shipment(Context& context, const detail::Work& work, std::span<const std::uint32_t> tasks);
 
   detail::Parcel parcel;
   detail::Pool::Block list;
   std::uint32_t list_size = 0;
+  /// One for each slot that it has gone through. A host function could not own its own, because
+  /// after a fault it is never called.
+  std::forward_list<HostMove> host_moves;
 };
 
 /// Copies ordinary host memory through pinned slots. The driver's own way would block the caller,
@@ -27,7 +37,7 @@ class Staging {
       : context_{context}, streams_{streams}, slots_{size} {}
 
   /// The shipment must live until it is done.
-  void send(std::uint32_t lane, const Shipment& shipment);
+  void send(std::uint32_t lane, Shipment& shipment);
 
   [[nodiscard]] double setup_us() const { return setup_us_; }
 
@@ -38,7 +48,7 @@ class Staging {
   };
 
   Slot* next_slot(std::size_t bytes);
-  void move_on_host(std::uint32_t lane, const detail::Parcel& parcel, std::byte* slot);
+  void move_on_host(std::uint32_t lane, Shipment& shipment, std::byte* slot);
   void move_on_device(std::uint32_t lane, const Shipment& shipment, std::byte* slot);
 
   Context& context_;

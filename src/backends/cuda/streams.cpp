@@ -1,5 +1,7 @@
 #include "backends/cuda/streams.hpp"
 
+#include <algorithm>
+
 namespace corun::cuda {
 
 Streams::Streams(Context& context)
@@ -30,7 +32,10 @@ CUstream Streams::joined() {
 
 void Streams::synchronize() {
   const auto wait_for = [&](std::uint32_t lane) {
-    driver_.check(driver_.cuStreamSynchronize((*this)[lane]), "wait for the work");
+    const CUresult status = driver_.cuStreamSynchronize((*this)[lane]);
+    if (status == CUDA_SUCCESS) return;
+    for (const Stream& stream : streams_) driver_.cuStreamSynchronize(stream.get());
+    driver_.raise(status, "wait for the work");
   };
   for (; unjoined_ > 1; --unjoined_) wait_for(unjoined_ - 1);
   wait_for(0);
@@ -55,7 +60,7 @@ void Streams::fork(unsigned lanes) {
 // If the host waits next, it hears sooner from a few lanes themselves than through lane 0.
 void Streams::join(unsigned lanes) {
   constexpr unsigned few = 4;
-  unjoined_ = lanes;
+  unjoined_ = std::max(unjoined_, lanes);
   if (lanes > few) joined();
 }
 
