@@ -30,7 +30,8 @@ void Timeline::add(Submission submission) {
   const std::scoped_lock lock{mutex_};
   tasks_in_flight_ += tasks_stored(submission);
   unmarked_ = submission.done ? 0 : unmarked_ + 1;
-  in_flight_.push_back({++end_, std::move(submission), outcome_});
+  const std::uint64_t host_calls = submission.work->host_calls.enqueued();
+  in_flight_.push_back({++end_, host_calls, std::move(submission), outcome_});
 }
 
 Timeline::Position Timeline::end() const {
@@ -97,7 +98,7 @@ void Timeline::retire(Position position) {
 }
 
 void Timeline::note_failure(Entry& entry) {
-  std::exception_ptr failure = entry.submission.work->host_failure.take();
+  std::exception_ptr failure = entry.submission.work->host_calls.take_failure(entry.host_calls);
   if (entry.submission.failure) failure = std::exchange(entry.submission.failure, nullptr);
   if (!failure) return;
   if (!entry.outcome->failure) entry.outcome->failure = failure;

@@ -70,6 +70,7 @@ class Timeline {
  private:
   struct Entry {
     Position position;
+    std::uint64_t host_calls;  ///< Of its work, up to its end.
     Submission submission;
     std::shared_ptr<Outcome> outcome;
   };

@@ -2,11 +2,8 @@
 
 #include <array>
 #include <cstddef>
-#include <exception>
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <utility>
 #include <vector>
 
 #include <corun/detail/memory.hpp>
@@ -15,6 +12,7 @@
 #include "graph/access.hpp"
 #include "plan/task.hpp"
 #include "runtime/allocation.hpp"
+#include "runtime/host_calls.hpp"
 #include "runtime/kernel.hpp"
 #include "support/arena.hpp"
 
@@ -50,24 +48,6 @@ struct Call {
   std::function<void(void*)> function;  ///< Takes the lane's native stream, or null on the host.
 };
 
-/// Holds the first failure that is put in, from any thread.
-class FailureBox {
- public:
-  void put(std::exception_ptr failure) {
-    const std::scoped_lock lock{mutex_};
-    if (!failure_) failure_ = std::move(failure);
-  }
-
-  std::exception_ptr take() {
-    const std::scoped_lock lock{mutex_};
-    return std::exchange(failure_, nullptr);
-  }
-
- private:
-  std::mutex mutex_;
-  std::exception_ptr failure_;
-};
-
 /// A window or a plan: its tasks, and everything that must live until they are done.
 struct Work {
   struct Launcher {
@@ -91,19 +71,10 @@ struct Work {
   std::size_t slot_bytes = 0;
   bool has_head_start =
       false;  ///< Its first task is already in lane 0; see `Executor::start_early`.
-  mutable FailureBox host_failure;
+  mutable HostCalls host_calls;
 
   [[nodiscard]] plan::Input input() const {
     return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses, slot_bytes};
-  }
-
-  /// Runs a host function where nothing may throw: on a driver's thread, or on a worker.
-  void call_on_host(const Call& call) const noexcept {
-    try {
-      call.function(nullptr);
-    } catch (...) {
-      host_failure.put(std::current_exception());
-    }
   }
 
   /// Lets go of what it holds, but keeps its memory for the next window.

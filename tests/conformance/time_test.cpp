@@ -107,6 +107,28 @@ TEST_P(Conformance, FinishReportsAFailureWhoseTicketWasDropped) {
   queue.flush().wait();
 }
 
+TEST_P(Conformance, EachRunOfAPlanHasItsOwnFailure) {
+  Gate gate;
+  int runs = 0;
+  Queue queue{device()};
+  const Plan plan = queue.record([&] {
+    queue.call([&] {
+      if (++runs > 1) throw std::out_of_range{"from all but the first run"};
+    });
+  });
+  queue.call([&] { gate.pass(); });
+  std::array<Ticket, 3> tickets;
+  for (Ticket& ticket : tickets) {
+    queue.run(plan);
+    ticket = queue.flush();
+  }
+  gate.open();
+  while (!tickets[2].ready()) std::this_thread::yield();
+  tickets[0].wait();
+  EXPECT_THROW(tickets[1].wait(), std::out_of_range);
+  EXPECT_THROW(tickets[2].wait(), std::out_of_range);
+}
+
 TEST_P(Conformance, APlanRunsExactlyWhenAskedWhileItTunes) {
   const Kernel ripple = kernel("ripple");
   const auto x = upload(Words(40, 0));

@@ -8,7 +8,7 @@ file(REMOVE ${log})
 set(ENV{CORUN_TEST_SEEDS} 3)
 set(ENV{OCLGRIND_COMPUTE_UNITS} 4)
 # Oclgrind runs a queue inside clFlush, on one thread, so it cannot hold work back for the host.
-set(needs_threads *NoHostWait:*NativeEvent:*LivesUntil*:*KeepHolds*:*OneFrame*:*AfterOrders*:*EachThread*)
+set(needs_threads *NoHostWait:*NativeEvent:*LivesUntil*:*KeepHolds*:*OneFrame*:*AfterOrders*:*EachThread*:*EachRunOf*)
 # These launch the same kernels as other tests, on data that takes minutes to simulate.
 set(large *LargeCopy*:*Fusable*:*.Map*:*Pipeline*:*SmallCopies*:*BecomeOne*:*GridsOf*)
 execute_process(COMMAND ${OCLGRIND} --data-races --log ${log} ${SUITE} --gtest_brief=1

@@ -151,9 +151,10 @@ void Executable::call(std::uint32_t lane, std::size_t index) {
   if (wanted.api != detail::Api::host) return wanted.function(streams[lane]);
   const auto on_host = [](void* data) {
     const auto& [work, call] = *static_cast<const HostCall*>(data);
-    work->call_on_host(*call);
+    work->host_calls.run(call->function);
   };
   streams.add(lane, on_host, &host_calls_[index]);
+  work_.host_calls.note_enqueued();
 }
 
 }  // namespace corun::cuda

@@ -89,7 +89,8 @@ class Executable final : public detail::Executable {
       case Kind::call: {
         const detail::Call& call = work_.calls[task.detail];
         if (call.api != detail::Api::host) return encoder_.lend(call.function);
-        return encoder_.on_host([&work = work_, &call] { work.call_on_host(call); });
+        encoder_.on_host([&work = work_, &call] { work.host_calls.run(call.function); });
+        return work_.host_calls.note_enqueued();
       }
     }
   }

@@ -53,7 +53,8 @@ void Executable::enqueue(std::uint32_t lane, const plan::Task& task) {
     case plan::Task::Kind::call: {
       const detail::Call& call = work_.calls[task.detail];
       if (call.api != detail::Api::host) return call.function(queues_[lane]);
-      return queues_.call_on_host(lane, [&work = work_, &call] { work.call_on_host(call); });
+      queues_.call_on_host(lane, [&work = work_, &call] { work.host_calls.run(call.function); });
+      return work_.host_calls.note_enqueued();
     }
   }
 }
