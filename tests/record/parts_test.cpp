@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "record/session/allocations.hpp"
-#include "record/session/recent.hpp"
 #include "record/session/tracks.hpp"
 #include "record/sites/names.hpp"
 #include "record/sites/vendors.hpp"
+#include "support/recent.hpp"
 
 namespace corun::record {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "record/session/allocations.hpp"
-#include "record/session/recent.hpp"
 #include "record/session/shared.hpp"
+#include "support/recent.hpp"
 
 namespace corun::record {
 

@@ -4,9 +4,9 @@
 #include <unordered_map>
 #include <utility>
 
-namespace corun::record {
+namespace corun {
 
-/// A map that forgets what has long gone unused, since recorders never say that a thing is gone.
+/// A map that forgets what has long gone unused.
 /// A pointer or reference into it is good until the next call.
 template <class Key, class Value>
 class Recent {
@@ -31,4 +31,4 @@ class Recent {
   std::unordered_map<Key, Value> old_;
 };
 
-}  // namespace corun::record
+}  // namespace corun
