@@ -1,7 +1,6 @@
 #include "plan/tuning.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "support/numbers.hpp"
 
@@ -19,7 +18,6 @@ constexpr double short_hopeless = 1.3;
 constexpr double long_hopeless = 1.15;
 // Against noise: a later candidate has to be clearly faster than an earlier one.
 constexpr double margin = 0.98;
-constexpr std::size_t generation_size = 512;
 
 }  // namespace
 
@@ -101,13 +99,9 @@ std::shared_ptr<Tuning> Tunings::find(const Situation& situation) {
   const std::uint64_t key = mix(situation.survey.signature(situation.families),
                                 2 * situation.device.lanes + (situation.replayed ? 1 : 0));
   const std::scoped_lock lock{mutex_};
-  if (const auto found = recent_.find(key); found != recent_.end()) return found->second;
-
-  if (recent_.size() >= generation_size) older_ = std::exchange(recent_, {});
-  auto tuning = std::move(older_[key]);
-  older_.erase(key);
-  if (!tuning) tuning = std::make_shared<Tuning>(candidates(situation), situation.replayed ? 0 : 2);
-  return recent_[key] = tuning;
+  if (const auto* found = tunings_.find(key)) return *found;
+  const unsigned free_runs = situation.replayed ? 0 : 2;
+  return tunings_.put(key, std::make_shared<Tuning>(candidates(situation), free_runs));
 }
 
 }  // namespace corun::plan

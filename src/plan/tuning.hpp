@@ -6,10 +6,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "plan/candidates.hpp"
+#include "support/recent.hpp"
 
 namespace corun::plan {
 
@@ -59,9 +59,7 @@ class Tunings {
 
  private:
   std::mutex mutex_;
-  // Two generations: what is used again moves to `recent_`, and the rest is dropped in time.
-  std::unordered_map<std::uint64_t, std::shared_ptr<Tuning>> recent_;
-  std::unordered_map<std::uint64_t, std::shared_ptr<Tuning>> older_;
+  Recent<std::uint64_t, std::shared_ptr<Tuning>> tunings_{512};
 };
 
 }  // namespace corun::plan

@@ -47,7 +47,7 @@ void Pool::give_back(void* handle, std::size_t bytes) noexcept {
     return;
   }
   std::unique_lock lock{mutex_};
-  if (unused_bytes_ + bytes > keep_bytes_) {
+  while (unused_bytes_ + bytes > keep_bytes_) {
     // Sizes that are no longer asked for must not fill the pool for good.
     lock.unlock();
     release_unused();

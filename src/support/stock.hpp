@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -14,11 +15,15 @@ namespace corun {
 template <class Handle>
 class Stock {
  public:
+  static constexpr std::size_t most_unused = 512;
+
   struct Return {
     Stock* stock;
     void operator()(Handle handle) const {
-      const std::scoped_lock lock{stock->mutex_};
-      stock->unused_.push_back(handle);
+      std::unique_lock lock{stock->mutex_};
+      if (stock->unused_.size() < most_unused) return stock->unused_.push_back(handle);
+      lock.unlock();
+      stock->destroy_(handle);
     }
   };
   using Loan = std::unique_ptr<std::remove_pointer_t<Handle>, Return>;

@@ -102,7 +102,9 @@ std::vector<DeviceInfo> list_devices() {
 }
 
 std::unique_ptr<detail::Backend> open_device(std::size_t index) {
-  return std::make_unique<Backend>(all_devices().at(index), text("metal:", index));
+  const auto devices = all_devices();
+  if (index >= devices.size()) fail(Error::Code::no_device, "metal:", index, " has gone");
+  return std::make_unique<Backend>(devices[index], text("metal:", index));
 }
 
 Device borrow(MTL::Device* device) {

@@ -64,11 +64,10 @@ std::shared_ptr<const Pipeline> Compiler::compile(std::string_view source, const
   const std::scoped_lock lock{mutex_};
   try {
     Program& program = program_of(source, options);
-    auto& pipeline = program.pipelines[name];
-    if (!pipeline) {
-      pipeline = std::make_shared<Pipeline>(build_pipeline(device_, *program.library, name));
-    }
-    return pipeline;
+    const auto found = program.pipelines.find(name);
+    if (found != program.pipelines.end()) return found->second;
+    auto pipeline = std::make_shared<Pipeline>(build_pipeline(device_, *program.library, name));
+    return program.pipelines[name] = std::move(pipeline);
   } catch (const Error& error) {
     fail(error.code(), "cannot compile ", name, ": ", error.what());
   }
