@@ -50,13 +50,11 @@ QueueState::~QueueState() {
 }
 
 const std::shared_ptr<KernelState>& QueueState::look_up(const NativeKernel& kernel) {
-  auto found = kernels_.find(kernel.host_address);
-  if (found == kernels_.end()) {
-    found = kernels_.emplace(kernel.host_address, device_->backend().find(kernel)).first;
-  }
+  const auto* found = kernels_.find(kernel.host_address);
+  if (found == nullptr) found = &kernels_.put(kernel.host_address, device_->backend().find(kernel));
   last_address_ = kernel.host_address;
-  last_kernel_ = &found->second;
-  return found->second;
+  last_kernel_ = found;
+  return *found;
 }
 
 void QueueState::require_open(const char* action) const {

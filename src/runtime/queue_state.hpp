@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <unordered_map>
 
 #include <corun/queue.hpp>
 
@@ -10,6 +9,7 @@
 #include "runtime/collector.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/timeline.hpp"
+#include "support/recent.hpp"
 
 namespace corun::detail {
 
@@ -87,7 +87,7 @@ class QueueState {
   std::unique_ptr<Trial> clocked_trial_;  ///< Of the last submission; `finish` ends it.
   bool waits_at_once_ = true;             ///< Until the caller is seen to do otherwise.
 
-  std::unordered_map<const void*, std::shared_ptr<KernelState>> kernels_;
+  Recent<const void*, std::shared_ptr<KernelState>> kernels_{512};
   const void* last_address_ = nullptr;
   const std::shared_ptr<KernelState>* last_kernel_ = nullptr;
 
