@@ -6,6 +6,8 @@
 namespace corun::cuda {
 namespace {
 
+constexpr const char* own_program = "/proc/self/exe";
+
 struct Origin {
   std::string path;
   std::uint64_t address = 0;  ///< As the file's own symbols have it.
@@ -17,7 +19,7 @@ Origin origin_of(const void* address) {
   void* extra = nullptr;
   if (dladdr1(address, &info, &extra, RTLD_DL_LINKMAP) == 0) return {};
   const link_map& file = *static_cast<const link_map*>(extra);
-  return {*file.l_name == '\0' ? "/proc/self/exe" : file.l_name,
+  return {*file.l_name == '\0' ? own_program : file.l_name,
           reinterpret_cast<std::uintptr_t>(address) - file.l_addr,
           info.dli_saddr == address && info.dli_sname != nullptr ? info.dli_sname : ""};
 }
@@ -26,16 +28,19 @@ Origin origin_of(const void* address) {
 
 std::shared_ptr<Kernel> Finder::find(const detail::NativeKernel& native) {
   const std::scoped_lock lock{mutex_};
-  auto found = kernels_.find(native.host_address);
-  if (found == kernels_.end()) found = kernels_.emplace(native.host_address, load(native)).first;
-  return found->second;
+  const auto* found = kernels_.find(native.host_address);
+  return found != nullptr ? *found : kernels_.put(native.host_address, load(native));
 }
 
 fatbin::Archive& Finder::archive(const std::string& path) {
   auto found = archives_.find(path);
-  if (found == archives_.end())
-    found = archives_.emplace(path, fatbin::Archive::from_file(path)).first;
-  return found->second;
+  if (found != archives_.end()) return found->second;
+  if (path != own_program && !path.empty()) {
+    if (void* held = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+      libraries_.emplace_back(held, dlclose);
+    }
+  }
+  return archives_.emplace(path, fatbin::Archive::from_file(path)).first->second;
 }
 
 std::shared_ptr<Kernel> Finder::load(const detail::NativeKernel& native) {

@@ -4,11 +4,12 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "backends/cuda/kernel.hpp"
 #include "batch/fatbin/archive.hpp"
+#include "support/recent.hpp"
 
 namespace corun::cuda {
 
@@ -25,7 +26,9 @@ class Finder {
 
   std::shared_ptr<Context> context_;
   std::mutex mutex_;
-  std::unordered_map<const void*, std::shared_ptr<Kernel>> kernels_;
+  /// Held, or a library that took the place of one would have its kernels mistaken for these.
+  std::vector<std::shared_ptr<void>> libraries_;
+  Recent<const void*, std::shared_ptr<Kernel>> kernels_{2048};
   std::map<std::string, fatbin::Archive> archives_;
 };
 
