@@ -1,11 +1,14 @@
 // The Objective-C runtime: classes, selectors and objc_msgSend.
 
+#include <atomic>
 #include <set>
 
 #include "metal/stand_in/method.hpp"
 
 namespace corun::stand_in {
 namespace {
+
+std::atomic<bool (*)(const std::string&)> censor = nullptr;
 
 Handle* answer_nil() { return nullptr; }
 
@@ -28,6 +31,8 @@ void define_classes() {
 }
 
 }  // namespace
+
+void set_censor(bool (*refuses)(const std::string& selector)) { censor = refuses; }
 
 Class& class_named(const std::string& name) {
   static auto* const classes = new std::unordered_map<std::string, Class>;
@@ -74,7 +79,8 @@ Selector sel_registerName(const char* name) {
 }
 
 [[gnu::visibility("hidden")]] Method stand_in_find_method(Handle* receiver, Selector selector) {
-  if (receiver != nullptr) {
+  auto* const refuses = censor.load();
+  if (receiver != nullptr && (refuses == nullptr || !refuses(*selector))) {
     // No lock is needed: the tables are whole before there is any object.
     if (const Method method = find_method(*receiver->type, selector)) return method;
     const Lock lock;

@@ -33,6 +33,9 @@ void drop_barrier(std::size_t index);
 /// The next command buffer to be committed does no work, and ends with a page fault.
 void fail_next_command_buffer();
 
+/// Asked before each message, with no lock held. One that it refuses gives nil. Null for none.
+void set_censor(bool (*refuses)(const std::string& selector));
+
 /// While paused, a command buffer starts only when the program waits for it or a later one.
 void set_paused(bool paused);
 
