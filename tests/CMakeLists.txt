@@ -28,7 +28,7 @@ endfunction()
 corun_add_test(unit_tests
   SOURCES batch/opencl_c_test.cpp graph/analyser_test.cpp model/occupancy_test.cpp
     model/toolkit_occupancy_test.cpp plan/planner_test.cpp plan/tuning_test.cpp
-    runtime/pool_test.cpp
+    runtime/bounds_test.cpp runtime/pool_test.cpp
   USES corun_runtime corun_opencl_c)
 target_include_directories(unit_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
@@ -50,6 +50,7 @@ add_subdirectory(api)
 add_subdirectory(batch)
 add_subdirectory(corpus)
 add_subdirectory(cuda)
+add_subdirectory(faults)
 add_subdirectory(metal)
 add_subdirectory(opencl)
 if(CORUN_TOOLS)

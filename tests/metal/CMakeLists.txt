@@ -63,14 +63,14 @@ corun_add_part(corun_metal_on_linux SOURCES ${CORUN_METAL_SOURCES}
 corun_use_metal_cpp(corun_metal_on_linux)
 
 corun_add_part(corun_metal_test_cases
-  SOURCES backend_test.cpp main.cpp stand_in_test.cpp
+  SOURCES backend_test.cpp fault_test.cpp main.cpp stand_in_test.cpp
   USES corun_metal_on_linux GTest::gmock)
 corun_use_metal_cpp(corun_metal_test_cases)
 
 # libcorun's own objects, with the real back end in the place of the absent one.
 corun_add_test(metal_tests
   SOURCES $<TARGET_OBJECTS:corun_metal_test_cases> $<TARGET_OBJECTS:corun_library>
-  USES conformance_suite corun_metal_on_linux corun_cuda corun_opencl)
+  USES conformance_suite fault_suite corun_metal_on_linux corun_cuda corun_opencl)
 
 add_test(NAME Metal.ConformanceFailsWithoutABarrier
   COMMAND metal_tests --gtest_filter=*.TwoArgumentsMayOverlap/metal)
