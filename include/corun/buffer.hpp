@@ -62,6 +62,7 @@ class Slice {
 };
 
 /// Device memory, shared by its copies. It lives until they are gone and its work is done.
+/// Threads may share it, but nothing orders the work of two queues on it except `Queue::after`.
 template <class T>
 class Buffer : public Slice<T> {
  public:

@@ -29,7 +29,7 @@ struct DeviceInfo {
   std::size_t memory_bytes = 0;
 };
 
-/// A compiled kernel, shared by its copies.
+/// A compiled kernel, shared by its copies. Several threads may launch it at once.
 class CORUN_API Kernel {
  public:
   [[nodiscard]] const std::string& name() const;

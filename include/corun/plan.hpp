@@ -17,6 +17,7 @@ struct Internal;
 /// Work that is planned once by `Queue::record` and run many times by that queue's `run`.
 /// Its scalars and pointers are fixed; the memory behind them is read anew by each run.
 /// Its first runs try the likely strategies, one each, and later runs take the fastest.
+/// To use it is to use that queue, which one thread at a time may do.
 class CORUN_API Plan {
  public:
   Plan() = default;

@@ -59,7 +59,7 @@ inline constexpr struct Unordered {
 } unordered;
 
 /// Takes work in plain order and runs it together. The result is that of running it one by one.
-/// One thread at a time may use a queue; a device may have many queues.
+/// One thread at a time may use a queue; a device may have many, ordered only by `after`.
 class CORUN_API Queue {
  public:
   explicit Queue(const Device& device, const QueueOptions& options = {});
@@ -182,6 +182,7 @@ class CORUN_API Queue {
   Ticket flush();
 
   /// Submits the held work, waits for everything, and throws the first failure not yet seen.
+  /// When it throws, too, none of the queue's work is running any more.
   void finish();
 
   [[nodiscard]] Stats stats() const;

@@ -13,12 +13,12 @@ struct Internal;
 }  // namespace detail
 
 /// Stands for all the work that a queue had been given when it was flushed, host copies included.
-/// Any thread may use it, also after the queue is gone. A default one is complete.
+/// Any threads may use it at once, also after the queue is gone. A default one is complete.
 class CORUN_API Ticket {
  public:
   Ticket() = default;
 
-  /// Whether `wait` would return, or throw, at once.
+  /// Whether `wait` would return, or throw, at once. It throws if the driver cannot tell.
   [[nodiscard]] bool ready() const;
 
   /// Waits for the work, then throws its first failure, if there was one.
