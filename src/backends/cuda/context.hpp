@@ -10,6 +10,7 @@
 #include <corun/device.hpp>
 
 #include "backends/cuda/driver.hpp"
+#include "backends/cuda/registrations.hpp"
 #include "model/occupancy.hpp"
 #include "runtime/background.hpp"
 #include "runtime/parcel.hpp"
@@ -67,6 +68,7 @@ class Context : public std::enable_shared_from_this<Context> {
   [[nodiscard]] const Limits& limits() const { return limits_; }
 
   detail::CompilerSeats& compiler_seats() { return compiler_seats_; }
+  Registrations& registrations() { return registrations_; }
 
   // The context must be current for all of these.
 
@@ -105,6 +107,7 @@ class Context : public std::enable_shared_from_this<Context> {
   DeviceInfo info_;
   Limits limits_;
   detail::CompilerSeats compiler_seats_{detail::compiler_seats};
+  Registrations registrations_;
   detail::Pool device_pool_;
   detail::Pool pinned_pool_;
   Stock<CUstream> main_streams_;

@@ -48,6 +48,35 @@ Pointee inspect(const Driver& driver, CUdeviceptr address) {
   return pointee;
 }
 
+/// Null if the driver refuses, or another map has some of it.
+std::shared_ptr<void> register_host(const std::shared_ptr<Context>& context, void* memory,
+                                    std::size_t bytes) {
+  Registrations& own = context->registrations();
+  std::unique_lock lock{own.mutex};
+  if (own.overlap(device_pointer(memory), bytes) ||
+      context->driver().cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_DEVICEMAP) !=
+          CUDA_SUCCESS) {
+    return nullptr;
+  }
+  own.ranges[device_pointer(memory)] = bytes;
+  lock.unlock();
+  return {memory, [context, &own](void* registered) {
+            const Context::Current current{*context, std::nothrow};
+            const std::scoped_lock unregistering{own.mutex};
+            context->driver().cuMemHostUnregister(registered);
+            own.ranges.erase(device_pointer(registered));
+          }};
+}
+
+/// For memory that was pinned a moment ago: whether that was the caller's doing.
+bool stays_pinned(Context& context, CUdeviceptr address) {
+  if (!context.info().shares_host_memory || context.limits().reaches_pageable) return true;
+  Registrations& own = context.registrations();
+  const std::scoped_lock lock{own.mutex};
+  const Pointee pointee = inspect(context.driver(), address);
+  return pointee.type == CU_MEMORYTYPE_HOST && !own.overlap(pointee.start, pointee.size);
+}
+
 }  // namespace
 
 std::shared_ptr<detail::Allocation> allocate(const std::shared_ptr<Context>& context,
@@ -81,12 +110,8 @@ std::shared_ptr<detail::Allocation> view_host(const std::shared_ptr<Context>& co
   if (!context->limits().reaches_pageable) {
     if (locate(*context, {detail::place_of(memory), bytes}).memory !=
         detail::Endpoint::Memory::pinned) {
-      if (driver.cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS)
-        return nullptr;
-      registration = {memory, [context](void* registered) {
-                        const Context::Current unregistering{*context, std::nothrow};
-                        context->driver().cuMemHostUnregister(registered);
-                      }};
+      registration = register_host(context, memory, bytes);
+      if (!registration) return nullptr;
     }
     if (driver.cuMemHostGetDevicePointer(&address, memory, 0) != CUDA_SUCCESS) return nullptr;
   }
@@ -94,7 +119,7 @@ std::shared_ptr<detail::Allocation> view_host(const std::shared_ptr<Context>& co
                                         std::move(registration), static_cast<std::byte*>(memory));
 }
 
-detail::Endpoint locate(const Context& context, const detail::Span& span) {
+detail::Endpoint locate(Context& context, const detail::Span& span) {
   using Memory = detail::Endpoint::Memory;
   const Context::Current current{context};
   if (span.symbol != nullptr) {
@@ -117,7 +142,8 @@ detail::Endpoint locate(const Context& context, const detail::Span& span) {
     }
     return {span.place, Memory::device};
   }
-  const bool pinned = pointee.type == CU_MEMORYTYPE_HOST && span.bytes <= room;
+  const bool pinned = pointee.type == CU_MEMORYTYPE_HOST && span.bytes <= room &&
+                      stays_pinned(context, span.place.at);
   return {span.place, pinned ? Memory::pinned : Memory::pageable};
 }
 

@@ -22,6 +22,6 @@ std::shared_ptr<detail::Allocation> view_host(const std::shared_ptr<Context>& co
                                               std::size_t bytes);
 
 /// Asks the driver what kind of memory a pointer or a symbol is.
-detail::Endpoint locate(const Context& context, const detail::Span& span);
+detail::Endpoint locate(Context& context, const detail::Span& span);
 
 }  // namespace corun::cuda
