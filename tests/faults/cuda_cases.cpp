@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <future>
+#include <stdexcept>
 #include <thread>
 
 #include "faults/stage.hpp"
@@ -103,7 +104,7 @@ void close_a_library(const std::string& device, const std::string& path) {
     std::optional gpu{Device::open(device)};
     const auto x = gpu->alloc<float>(1);
     void* const library = dlopen(path.c_str(), RTLD_NOW);
-    require(library != nullptr, "the library did not load");
+    if (library == nullptr) throw std::runtime_error{path + " did not load"};
     // `library_launches` of tests/cuda/library.cu, which adds 4.
     auto* const launch = reinterpret_cast<void (*)(Queue&, float*, int)>(
         dlsym(library, "_Z16library_launchesRN5corun5QueueEPfi"));

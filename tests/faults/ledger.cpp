@@ -47,6 +47,7 @@ std::vector<std::string> end_run() {
   const std::scoped_lock lock{books_mutex};
   running = books.armed = false;
   std::vector<std::string> wrong;
+  wrong.reserve(books.objects.size());
   for (const auto& [handle, object] : books.objects) {
     wrong.push_back(text(object.references, " left of an object of ", object.maker));
   }

@@ -9,14 +9,15 @@ namespace {
 
 constexpr const char* usage = R"(usage:
   fault_tests DEVICE sample|every [SCENARIO]   fails some, or all, of the calls to the driver
-  fault_tests DEVICE threads                   uses the device from several threads
+  fault_tests DEVICE threads [ROUNDS]          uses the device from several threads
   fault_tests cuda lose|many|close LIBRARY     see cuda_cases.hpp)";
 
 bool test(const std::string& device, std::string_view what, const std::string& detail) {
   if (what == "sample" || what == "every") return run({device, detail, what == "every"});
   if (what == "threads") {
-    for (const bool shared : {false, true}) {
-      disguise() = {.shares_host_memory = shared, .is_measured = true};
+    for (int round = 0; round < (detail.empty() ? 2 : std::stoi(detail)); ++round) {
+      disguise() = {.shares_host_memory = round % 2 == 1, .is_measured = true};
+      std::puts(disguise().shares_host_memory ? "with shared memory" : "with memory of its own");
       use_from_threads(device);
     }
 #ifdef CORUN_HAVE_CUDA

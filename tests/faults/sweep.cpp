@@ -32,7 +32,7 @@ class Printed {
 
   std::string take() {
     const long size = std::ftell(stderr);
-    std::rewind(stderr);
+    std::fseek(stderr, 0, SEEK_SET);
     return {characters_.data(), static_cast<std::size_t>(size)};
   }
 

@@ -38,6 +38,7 @@ struct Common {
   Ticket uploaded;
   Ticket failed;
   std::array<std::promise<Ticket>, legs + 1> handed;
+  std::atomic<bool> abandoned = false;  ///< A thread has failed, so the baton may never come.
   std::barrier<> start{strategies.size()};
 };
 
@@ -81,27 +82,31 @@ void run_a_plan(Common& common, Queue& queue, std::uint32_t salt) {
   require_stepped(results, salt);
 }
 
-void map_on_both_sides(Common& common, Queue& queue, std::uint32_t salt) {
+// All threads map one input. Where that is used in place, each map registers it for a while.
+void map_on_both_sides(Common& common, Queue& queue, bool may_use_host) {
+  constexpr std::uint32_t salt = 9;
   Words results(common.values.size());
   const Over over = elements(results.size()).shape(one_each);
   const auto on_host = [&](std::size_t first, std::size_t count) {
     for (std::size_t i = first; i < first + count; ++i)
       results[i] = stepped(common.values[i], salt);
   };
-  queue.map(common.kernel, salt % 2 == 0 ? over : over.on_host(on_host), in(common.values),
+  queue.map(common.kernel, may_use_host ? over.on_host(on_host) : over, in(common.values),
             out(results), chunk_length<std::uint32_t>, salt);
   require_stepped(results, salt);
 }
 
 void pass_the_baton(Common& common, Queue& queue, std::uint32_t leg) {
   auto before = common.handed[leg].get_future();
-  require(before.wait_for(std::chrono::seconds{60}) == std::future_status::ready, "no baton came");
+  while (before.wait_for(std::chrono::milliseconds{50}) != std::future_status::ready) {
+    if (common.abandoned) return;
+  }
   queue.after(before.get());
   queue.launch(common.kernel, one_each(piece), in(common.baton), out(common.baton), piece, leg);
   common.handed[leg + 1].set_value(queue.flush());
 }
 
-void take_part(Common& common, std::uint32_t thread) {
+void take_part(Common& common, std::uint32_t thread) try {
   common.start.arrive_and_wait();
   const Kernel own = compile_step(common.device);
   Queue queue{common.device, {.strategy = strategies[thread], .staging_bytes = 1 << 20}};
@@ -111,11 +116,14 @@ void take_part(Common& common, std::uint32_t thread) {
     use_shared_input(common, queue, lap == 1 ? own : common.kernel, thread + lap);
     if (lap == 0) common.device.prepare(common.kernel);
     run_a_plan(common, queue, thread + lap);
-    if (lap < 2) map_on_both_sides(common, queue, lap);
+    map_on_both_sides(common, queue, lap == 1);
     pass_the_baton(common, queue, lap * std::uint32_t{strategies.size()} + thread);
   }
   // A queue may change threads.
-  std::thread{[moved = std::move(queue)]() mutable { moved.finish(); }}.join();
+  std::async(std::launch::async, [moved = std::move(queue)]() mutable { moved.finish(); }).get();
+} catch (...) {
+  common.abandoned = true;
+  throw;
 }
 
 }  // namespace
