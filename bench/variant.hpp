@@ -13,11 +13,25 @@
 
 namespace corun::bench {
 
-/// The variants that compete for one headline figure. A floor does only part of the work.
-enum class Group : std::uint8_t { native, corun, native_replay, corun_replay, floor };
+/// The variants that compete for one headline figure.
+enum class Group : std::uint8_t {
+  native,
+  native_update,  ///< Gives new arguments to a graph, so it must know that the launches recur.
+  peer,
+  corun,
+  native_replay,
+  peer_replay,
+  corun_replay,
+  floor,  ///< Does only part of the work.
+};
+
+constexpr bool is_replay(Group group) {
+  return group >= Group::native_replay && group <= Group::corun_replay;
+}
 
 constexpr std::string_view name_of(Group group) {
-  constexpr std::array names{"native", "corun", "native_replay", "corun_replay", "floor"};
+  constexpr std::array names{"native",        "native_update", "peer",         "corun",
+                             "native_replay", "peer_replay",   "corun_replay", "floor"};
   return names.at(static_cast<std::size_t>(group));
 }
 
