@@ -44,6 +44,12 @@ void launches(Stage& stage) {
   conclude(stage);
 }
 
+// The second time, what was kept from the first gets new arguments.
+void recurring(Stage& stage) {
+  for (const std::uint32_t salt : {1, 20}) launch(stage, chains(salt));
+  conclude(stage);
+}
+
 void opening(Stage& stage) {
   stage.device->prepare(*stage.kernel);
   launches(stage);
@@ -177,7 +183,7 @@ std::span<const Scenario> scenarios() {
       Scenario{"measure", launches, {Strategy::streams}, {.is_measured = true}},
       Scenario{"serial", overlapping, {Strategy::serial}, shared},
       Scenario{"streams", launches, {Strategy::streams}, shared},
-      Scenario{"graph", launches, {Strategy::graph}},
+      Scenario{"graph", recurring, {Strategy::graph}},
       Scenario{"batch", launches, {Strategy::batch}},
       Scenario{"staged", staged, {.staging_bytes = two_slots}},
       Scenario{"pinned", pinned},

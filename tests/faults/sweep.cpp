@@ -102,9 +102,12 @@ class Sweeper {
     for (const auto& [site, calls] : calls_seen()) {
       if (scenario.disguise.is_measured && !site.in_background) continue;
       if (!sweep_.every_call) {
-        // From one scenario to the next: the last call, the first, and one between.
+        // From one scenario to the next: the last call, the first, and one between. Three
+        // turns do for a release, whose failure is ignored.
         const unsigned turn = turns_[site]++;
-        fail(scenario, site, std::array{calls, 1U, calls / 2 + 1}[turn % 3], turn == 0);
+        if (turn >= 3 && site.function.find("Release") != std::string::npos) continue;
+        fail(scenario, site, std::array{calls, 1U, calls / 2 + 1}[turn % 3],
+             turn == 0 && !scenario.disguise.is_measured);
         continue;
       }
       for (unsigned nth = 1; nth <= calls; ++nth) fail(scenario, site, nth, true);

@@ -11,7 +11,7 @@ using Problems = std::vector<std::string>;
 struct Sweep {
   std::string device;
   std::string scenario;  ///< Empty for all.
-  /// Of each function in each scenario. Otherwise one call of each.
+  /// Of each function in each scenario. Otherwise a sample.
   bool every_call = false;
   /// For a driver that keeps its own books.
   std::function<Problems()> audit = [] { return Problems{}; };
