@@ -56,13 +56,11 @@ QueueState::~QueueState() {
 }
 
 const std::shared_ptr<KernelState>& QueueState::look_up(const NativeKernel& kernel) {
-  auto found = kernels_.find(kernel.host_address);
-  if (found == kernels_.end()) {
-    found = kernels_.emplace(kernel.host_address, device_->backend().find(kernel)).first;
-  }
+  const auto* found = kernels_.find(kernel.host_address);
+  if (found == nullptr) found = &kernels_.put(kernel.host_address, device_->backend().find(kernel));
   last_address_ = kernel.host_address;
-  last_kernel_ = &found->second;
-  return found->second;
+  last_kernel_ = found;
+  return *found;
 }
 
 void QueueState::require_open(const char* action) const {
@@ -236,7 +234,7 @@ std::shared_ptr<TicketState> QueueState::on(const Handle& stream,
     submit();
   } catch (...) {
     // What was given before the exception still takes its place in the stream.
-    if (!device_->lost()) leave();
+    despite_failure(leave);
     throw;
   }
   return leave();
@@ -255,9 +253,16 @@ std::shared_ptr<TicketState> QueueState::flush() {
 void QueueState::finish() {
   require_open("finish");
   const Annotation annotation{"corun: finish"};
-  submit_window(Mark::if_needed);
-  if (clocked_trial_ && !clocked_trial_->just_submitted()) drop_clocked_trial();
-  device_->guarded([&] { executor_->synchronize(); });
+  try {
+    submit_window(Mark::if_needed);
+    if (clocked_trial_ && !clocked_trial_->just_submitted()) drop_clocked_trial();
+    device_->guarded([&] { executor_->synchronize(); });
+  } catch (const Error&) {
+    // Even on a lost device, host functions and copies may be using what the caller now frees.
+    despite_failure([&] { executor_->synchronize(); });
+    timeline_->report(timeline_->end(), nullptr);
+    throw;
+  }
   if (clocked_trial_) std::exchange(clocked_trial_, nullptr)->end_now();
   const Timeline::Position end = timeline_->end();
   timeline_->retire(end);

@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <type_traits>
 
 #include <corun/device.hpp>
 
 #include "backends/cuda/driver.hpp"
+#include "backends/cuda/registrations.hpp"
 #include "model/occupancy.hpp"
 #include "runtime/background.hpp"
 #include "runtime/parcel.hpp"
@@ -42,12 +44,15 @@ class Context : public std::enable_shared_from_this<Context> {
   class Current {
    public:
     explicit Current(const Context& context);
+    /// For releasing and waiting, which have to be tried in any case.
+    Current(const Context& context, std::nothrow_t /*tag*/);
     Current(const Current&) = delete;
     Current& operator=(const Current&) = delete;
     ~Current();
 
    private:
     const Driver* pushed_with_ = nullptr;
+    CUresult status_ = CUDA_SUCCESS;
   };
 
   /// `handle` is the device's primary context, retained, or one that is only borrowed.
@@ -63,6 +68,7 @@ class Context : public std::enable_shared_from_this<Context> {
   [[nodiscard]] const Limits& limits() const { return limits_; }
 
   detail::CompilerSeats& compiler_seats() { return compiler_seats_; }
+  Registrations& registrations() { return registrations_; }
 
   // The context must be current for all of these.
 
@@ -85,7 +91,7 @@ class Context : public std::enable_shared_from_this<Context> {
   template <class Handle>
   Shared<Handle> own(Handle handle, CUresult (*destroy)(Handle)) {
     return {handle, [self = shared_from_this(), destroy](Handle owned) {
-              const Current current{*self};
+              const Current current{*self, std::nothrow};
               destroy(owned);
             }};
   }
@@ -101,6 +107,7 @@ class Context : public std::enable_shared_from_this<Context> {
   DeviceInfo info_;
   Limits limits_;
   detail::CompilerSeats compiler_seats_{detail::compiler_seats};
+  Registrations registrations_;
   detail::Pool device_pool_;
   detail::Pool pinned_pool_;
   Stock<CUstream> main_streams_;
