@@ -1,11 +1,11 @@
 corun_add_part(corun_ptx SOURCES
-  ptx/body.cpp ptx/declaration.cpp ptx/flow.cpp ptx/fusion.cpp ptx/inspect.cpp ptx/kernel.cpp
-  ptx/lexer.cpp ptx/look_up.cpp ptx/module.cpp ptx/opcodes.cpp ptx/place.cpp ptx/refusal.cpp
-  ptx/rewrite.cpp ptx/runs.cpp ptx/translator.cpp ptx/variables.cpp)
+  ptx/body.cpp ptx/calls.cpp ptx/declaration.cpp ptx/flow.cpp ptx/fusion.cpp ptx/grid.cpp
+  ptx/inspect.cpp ptx/kernel.cpp ptx/lexer.cpp ptx/look_up.cpp ptx/module.cpp ptx/opcodes.cpp
+  ptx/place.cpp ptx/refusal.cpp ptx/rewrite.cpp ptx/runs.cpp ptx/translator.cpp ptx/variables.cpp)
 
 corun_add_part(corun_fatbin SOURCES
-  fatbin/archive.cpp fatbin/census.cpp fatbin/container.cpp fatbin/elf.cpp fatbin/mapped_file.cpp
-  fatbin/options.cpp fatbin/unit.cpp
+  fatbin/archive.cpp fatbin/census.cpp fatbin/container.cpp fatbin/elf.cpp fatbin/frames.cpp
+  fatbin/mapped_file.cpp fatbin/options.cpp fatbin/unit.cpp
   USES corun_ptx corun_zstd corun_lz4)
 
 corun_add_part(corun_opencl_c SOURCES

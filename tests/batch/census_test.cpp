@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "batch/fatbin/frames.hpp"
 #include "batch/ptx/rewrite.hpp"
 #include "batch/toolkit.hpp"
 #include "support/text.hpp"
@@ -40,13 +41,16 @@ std::string all_types() {
                                    arithmetic(".f32", ".b32"), arithmetic(".f64", ".b64")));
 }
 
+std::vector<int> known_architectures(int toolkit_version) {
+  std::vector<int> result{75, 80, 86, 87, 89, 90};
+  if (toolkit_version >= 1300) result.insert(result.end(), {88, 100, 103, 110, 120, 121});
+  return result;
+}
+
 TEST_F(Census, TellsFusedFromUnfusedOnEveryArchitecture) {
-  std::vector<int> architectures{75, 80, 86, 87, 89, 90};
-  if (toolkit_version() >= 1300)
-    architectures.insert(architectures.end(), {88, 100, 103, 110, 120, 121});
   constexpr Counts fused{.fused = 2, .multiplies = 2, .adds = 3};
   constexpr Counts apart{.fused = 1, .multiplies = 3, .adds = 4};
-  for (const int architecture : architectures) {
+  for (const int architecture : known_architectures(toolkit_version())) {
     const std::string option = text("-arch=sm_", architecture);
     EXPECT_EQ(census_of(assemble(all_types(), option), "k"),
               (ArithmeticCensus{fused, fused, fused}))
@@ -98,6 +102,38 @@ TEST_F(Census, KnowsWhatItDoesNotKnow) {
   EXPECT_FALSE(census_of("", "k"));
   cubin[48] = cubin[49] = 60;  // The architecture, in either version of the header.
   EXPECT_FALSE(census_of(cubin, "k"));
+}
+
+using StackFrames = testing::WithToolkit;
+
+TEST_F(StackFrames, AreThoseThatPtxasReportsOnEveryArchitecture) {
+  const std::string source = testing::module_with(
+      ".local .b32 l[10]; ld.param.u64 %rd1, [p]; cvta.local.u64 %rd2, l; call f, (%rd1, %rd2);",
+      R"(.func f(.reg .b64 a, .reg .b64 b) { .local .b32 l[50]; .reg .b64 c; .reg .pred p;
+        ld.u64 a, [a]; cvta.local.u64 c, l; setp.ne.u64 p, a, 0; @p call f, (a, c); st.u64 [b], a; }
+      .visible .entry other() { .local .b32 l[99]; .reg .b64 c; cvta.local.u64 c, l; st.u64 [8], c; })");
+  for (const int architecture : known_architectures(toolkit_version())) {
+    for (const char* mode : {"", " --compile-only"}) {
+      const std::string options = text("-v -arch=sm_", architecture, mode);
+      const std::string cubin = assemble(source, options);
+      const auto reported = [log = read("log")](std::string_view name) {
+        const std::string heading = text("properties for ", name, '\n');
+        return std::stoul(log.substr(log.find(heading) + heading.size()));
+      };
+      EXPECT_GE(reported("f"), 200);
+      EXPECT_EQ(stack_frames(std::as_bytes(std::span(cubin)), "k"),
+                (Frames{{"", reported("k")}, {"f", reported("f")}}))
+          << options;
+    }
+  }
+}
+
+TEST(Stack, MayGrowInNoFunction) {
+  const Frames original{{"", 8}, {"f", 24}};
+  EXPECT_TRUE(takes_no_more_stack({{"", 0}, {"f", 24}, {"leaf", 0}}, original));
+  EXPECT_FALSE(takes_no_more_stack({{"", 0}, {"f", 32}}, original));
+  EXPECT_FALSE(takes_no_more_stack({{"", 0}, {"f", 16}, {"leaf", 8}}, original));
+  EXPECT_FALSE(takes_no_more_stack(stack_frames({}, "k"), original));
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ TEST(Variables, AreReadOnlyWhenTheirAddressReachesOnlyLoads) {
            "[%rd4];",
            "mov.u64 %rd1, v; setp.eq.u64 %p1, %rd1, %rd2; selp.b32 %r1, 1, 0, %p1; st.u32 [%rd2], "
            "%r1;",
+           "cp.async.ca.shared.global [%r1], [v], 4;",
            "ld.global.u32 %r1, [v]; { .reg .b64 v; st.global.u32 [v], %r1; }",
        }) {
     EXPECT_THAT(inspect_body(body, ".global .b32 v[2], unused;").variables,
@@ -56,6 +57,7 @@ TEST(Variables, AreWrittenUnlessProvenOtherwise) {
            "mov.u64 %rd1, v; mov.b64 {%r1, %r2}, %rd1; mov.b64 %rd2, {%r1, %r2}; st.u32 [%rd2], 1;",
            ".local .b64 l; mov.u64 %rd1, v; st.local.u64 [l], %rd1; ld.local.u64 %rd2, [l];",
            "mov.u64 %rd1, v; { .param .b64 a; st.param.b64 [a], %rd1; call takes, (a); }",
+           "cp.async.bulk.global.shared::cta.bulk_group [v], [%r1], 16;",
            "call writes;",
            "{ .param .b64 r; call (r), gives; }",
            "call (%rd1), gives_register;",
@@ -160,10 +162,20 @@ TEST(Inspect, CountsTheArithmeticOfWhatAnOpenClDriverGives) {
   EXPECT_FALSE(result.fusable);
 }
 
+TEST(Inspect, SeesWhatLeavesTheDepthOfTheStackOpen) {
+  constexpr auto functions = R"(.func leaf() { ret; } .func twice() { call leaf; call leaf; }
+    .func ping() { call leaf; call pong; } .func pong() { call ping; })";
+  EXPECT_FALSE(inspect_body("call twice; call leaf;", functions).open_stack);
+  EXPECT_TRUE(inspect_body("call twice; call pong;", functions).open_stack);
+  EXPECT_TRUE(inspect_body("alloca.u64 %rd1, %rd2;").open_stack);
+}
+
 TEST(Inspect, SeesWhatMakesBlocksWaitForOneAnother) {
   const auto of = [](const char* body) { return inspect(Module{testing::module_with(body)}, "k"); };
   EXPECT_TRUE(of("mov.u32 %r1, %envreg2;").grid_sync);
   EXPECT_TRUE(of("ld.volatile.global.u32 %r1, [%rd1];").may_wait);
+  EXPECT_TRUE(of("again: membar.gl; ld.global.u32 %r1, [%rd1]; @%p1 bra again;").may_wait);
+  EXPECT_FALSE(of("atom.shared.add.u32 %r1, [%r2], 1; membar.cta; st.u32 [%rd1], %r1;").may_wait);
   const Inspection plain = of("atom.global.add.u32 %r1, [%rd1], 1;");
   EXPECT_FALSE(plain.grid_sync || plain.may_wait);
 }

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <map>
 #include <stdexcept>
 
 #include "batch/ptx/inspect.hpp"
@@ -42,19 +43,15 @@ TEST(Refusal, NamesWhatBatchingWouldChange) {
            {"clusters", "mov.u32 %r1, %clusterid.x;"},
            {"clusters", "barrier.cluster.arrive;"},
            {"clusters", "mapa.u64 %rd1, %rd2, 1;"},
-           {"clusters", "ld.shared::cluster.u32 %r1, [%r2];"},
+           {"clusters", "cp.async.bulk.shared::cluster.global.multicast::cluster [%r1], [%rd1];"},
            {"tensor maps", "prefetch.tensormap [%rd1];"},
-           {"bulk", "cp.async.bulk.commit_group;"},
-           {"dependent launch", "griddepcontrol.wait;"},
+           {"tensor maps", "cp.async.bulk.tensor.1d.global.shared::cta [%rd1, {%r1}], [%r2];"},
            {"frobnicate, which the rewriter does not know", "frobnicate.u32 %r1;"},
            {"%pm0, which the rewriter does not know", "mov.u32 %r1, %pm0;"},
            {"%r9, which the rewriter does not know", "mov.u32 %r9, 0;"},
            {".calltargets, which the rewriter does not know", "t: .calltargets f;"},
            {"%ctaid in a form", "mov.u32 %r1, %ctaid.w;"},
-           {"f, which is not inlined and reads blockIdx", "call f;",
-            ".func f() { .reg .b32 r; mov.u32 r, %ctaid.y; }"},
-           {"f, which is not inlined and reads gridDim", "call g;",
-            ".func f() { .reg .b32 r; mov.u32 r, %nctaid.y; } .func g() { call f; }"},
+           {"clusters", "call f;", ".func f() { .reg .b32 r; mov.u32 r, %nclusterid.y; }"},
            {"linker may have taken", "call f;", ".weak .func f() { ret; }"},
            {"allocates or frees", "call free, (%rd1);", ".extern .func free(.param .b64 a);"},
            {"texture or surface reference", "txq.width.b32 %r1, [t];", ".global .texref t;"},
@@ -131,6 +128,11 @@ TEST(NoRuns, NamesHowThreadsCommunicate) {
            {"volatile or ordered", "ld.relaxed.gpu.u32 %r1, [%rd1];"},
            {"volatile or ordered", "red.release.gpu.add.u32 [%rd1], 1;"},
            {"result of an atomic", "atom.add.u32 %r1, [%rd1], 1; st.u32 [%rd1+4], %r1;"},
+           {"shared memory", "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r1];"},
+           {"shared memory", "mov.u32 %r1, %reserved_smem_offset_1; ld.shared.u32 %r2, [%r1];"},
+           {"one address", "ldu.global.u32 %r1, [%rd1];"},
+           {"another launch", "griddepcontrol.wait;"},
+           {"recursive", "call f;", ".func f() { .reg .b32 r; mov.u32 r, %ctaid.y; call f; }"},
            {"waits", "nanosleep.u32 10;"},
            {"stack", "alloca.u64 %rd1, 16;"},
            {"can exit", "call f;", ".func f() { exit; }"},
@@ -155,9 +157,9 @@ TEST_F(RefusalOfRealCode, GivesTheTrueReason) {
   const Module module(to_ptx(fixture("refused.cu"), "-arch=sm_90 -rdc=true"));
   const std::map<std::string, std::string> reasons{
       {"grid_sync", "synchronizes its grid"}, {"cluster", "clusters"},
-      {"heap", "allocates or frees"},         {"helper_reads_block", "reads blockIdx"},
-      {"indirect", "through a pointer"},      {"external", "another file"},
-      {"parent", "launches kernels"},         {"over_aligned", "aligned to 32"}};
+      {"heap", "allocates or frees"},         {"indirect", "through a pointer"},
+      {"external", "another file"},           {"parent", "launches kernels"},
+      {"over_aligned", "aligned to 32"}};
   for (const auto& [kernel, reason] : reasons) {
     EXPECT_THAT(inspect(module, kernel).refusal, HasSubstr(reason)) << kernel;
   }

@@ -31,7 +31,8 @@ std::string busy_module() {
        .loc 1 2 3
        mul.f32 %f1, %f2, %f3; @!%p1 bra done; { .param .b32 a; st.param.b32 [a], %r1; call f, (a); }
        done: @%p2 ret; red.global.add.u32 [g+-4], 1;)",
-      R"(.const .b32 c[2] = {1, 2}; .global .b32 g, unused; .func f(.param .b32 a) { ret; }
+      R"(.const .b32 c[2] = {1, 2}; .global .b32 g, unused;
+       .func f(.param .b32 a) { .reg .b32 r; mov.u32 r, %nctaid.x; ret; }
        .entry other() { ret; })");
 }
 
@@ -53,6 +54,30 @@ TEST(Rewrite, TurnsAReturnIntoTheNextBlockOfTheRun) {
   const Module module(module_with("@%p1 ret; @%p2 exit;"));
   EXPECT_THAT(rewrite(module, "k", {.runs = true}),
               HasSubstr("@%p1 bra $corun_next;\n  @%p2 bra $corun_next;"));
+}
+
+TEST(Rewrite, PassesEachFunctionWhatItAndItsCalleesReadOfTheGrid) {
+  const Module module(module_with("call (%r1), outer, (%r2); call idle;", R"(
+    .func inner { .reg .b32 r; mov.u32 r, %nctaid.z; }
+    .func (.reg .b32 r) outer(.reg .b32 a) { mov.u32 r, %ctaid.y; call inner; call inner, (); }
+    .func idle() { ret; })"));
+  const std::string result = rewrite(module, "k", {.runs = true});
+  for (const char* part :
+       {"call (%r1), outer, (%corun_ctaid_y, %corun_nctaid_z, %r2);",
+        "outer(.reg .b32 %corun_ctaid_y, .reg .b32 %corun_nctaid_z, .reg .b32 a)",
+        "call inner, (%corun_nctaid_z);\n  call inner, (%corun_nctaid_z);",
+        "inner(.reg .b32 %corun_nctaid_z)", "call idle;", "idle()"}) {
+    EXPECT_THAT(result, HasSubstr(part));
+  }
+}
+
+TEST(Rewrite, GivesRecursionTheGridInSharedMemoryUnlessTheKernelUsesSome) {
+  constexpr auto recursive = ".func f() { .reg .b32 r; mov.u32 r, %nctaid.y; call f; }";
+  const std::string without = rewrite(Module(module_with("call f;", recursive)), "k", {});
+  EXPECT_THAT(without, HasSubstr("ld.shared.u32 %corun_nctaid_y, [_corun_grid+16]"));
+  EXPECT_THAT(without, Not(HasSubstr("call f,")));
+  const Module with(module_with("call f; ld.shared.u32 %r1, [%r2];", recursive));
+  EXPECT_THAT(rewrite(with, "k", {}), Not(HasSubstr("_corun_grid")));
 }
 
 TEST(Rewrite, KeepsTheLowerCapOnRegisters) {
@@ -97,9 +122,9 @@ class RewrittenCode : public testing::WithToolkit {
  protected:
   void expect_all_to_assemble(std::string_view architecture, std::string_view options) {
     const Module module(to_ptx(fixture("accepted.cu"), text(architecture, ' ', options)));
-    const auto kernels = testing::kernels_in(module);
+    const auto& kernels = module.kernels();
     ASSERT_GT(kernels.size(), 20);
-    for (const std::string& kernel : kernels) {
+    for (const std::string_view kernel : kernels) {
       SCOPED_TRACE(kernel);
       const Inspection inspection = inspect(module, kernel);
       ASSERT_EQ(inspection.refusal, "");

@@ -74,15 +74,4 @@ std::string module_with(std::string_view body, std::string_view declarations) {
               body, "\nret;\n}\n");
 }
 
-std::vector<std::string> kernels_in(const ptx::Module& module) {
-  constexpr std::string_view keyword = ".entry ";
-  const std::string& all = module.text();
-  std::vector<std::string> result;
-  for (auto at = all.find(keyword); at != std::string::npos; at = all.find(keyword, at)) {
-    at += keyword.size();
-    result.push_back(all.substr(at, all.find('(', at) - at));
-  }
-  return result;
-}
-
 }  // namespace corun::testing

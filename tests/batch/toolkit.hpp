@@ -5,9 +5,6 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
-#include <vector>
-
-#include "batch/ptx/module.hpp"
 
 namespace corun::testing {
 
@@ -40,7 +37,5 @@ class WithToolkit : public ::testing::Test {
 
 /// A module whose kernel `k(.u64 p)` has this body, with %r, %rd, %f, %fd, %h and %p registers.
 std::string module_with(std::string_view body, std::string_view declarations = "");
-
-std::vector<std::string> kernels_in(const ptx::Module& module);
 
 }  // namespace corun::testing

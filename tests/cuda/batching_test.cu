@@ -90,6 +90,25 @@ TEST_F(Cuda, BatchesDynamicSharedMemoryOfAnySize) {
   EXPECT_THAT(compare(100, 64, native, submit), all_batched());
 }
 
+__device__ __noinline__ unsigned far_index() { return thread_index(); }
+
+__device__ __noinline__ unsigned descend(unsigned depth) {
+  if (depth == 0) return gridDim.x;
+  const unsigned below = descend(depth - 1);
+  return below * below ^ blockIdx.x;
+}
+
+__global__ void calls_helper(float* x, int /*n*/) { x[far_index()] += 1; }
+
+__global__ void recurses(float* x, int /*n*/) {
+  x[far_index()] = static_cast<float>(descend(threadIdx.x % 9) % 9973);
+}
+
+TEST_F(Cuda, BatchesFunctionsThatAreNotInlinedAndReadTheGrid) {
+  EXPECT_THAT(compare(calls_helper), HasSubstr("200 in 1 batch\n"));
+  EXPECT_THAT(compare(recurses), HasSubstr("200 in 1 batch, block by block"));
+}
+
 __global__ void histogram(float* x, int n) {
   auto* const bins = reinterpret_cast<unsigned*>(x + n - 8);
   atomicAdd(&bins[__float_as_uint(x[thread_index()]) % 8], blockIdx.x + 1);

@@ -1,10 +1,12 @@
 #include "backends/cuda/batched.hpp"
 
 #include <array>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "batch/fatbin/census.hpp"
+#include "batch/fatbin/frames.hpp"
 #include "batch/ptx/rewrite.hpp"
 
 namespace corun::cuda {
@@ -46,37 +48,60 @@ Build build(Context& context, const Source& source, const ptx::RewriteOptions& o
   return {std::move(cubin), std::move(function)};
 }
 
-// The assembler chooses which multiplies to fuse, and the driver's may choose otherwise than the
-// one that built the program.
-bool rounds_alike(Context& context, const Source& source, const Build& batched) {
-  const auto original =
-      source.lookup.cubin.empty()
-          ? fatbin::census(assemble(context, source.lookup.ptx->text()), source.entry)
-          : fatbin::census(source.lookup.cubin, source.entry);
-  return original && original == fatbin::census(batched.cubin, ptx::batched_name(source.entry));
-}
+/// Checks the choices that PTX leaves to the assembler. Batching can sway them, and the driver's
+/// assembler may choose otherwise than the one that built the program.
+class Original {
+ public:
+  Original(Context& context, const Source& source) : source_{source} {
+    if (!source.inspection.fusable && !source.inspection.open_stack) return;
+    cubin_ = source.lookup.cubin.empty() ? assemble(context, source.lookup.ptx->text())
+                                         : source.lookup.cubin;
+  }
+
+  /// Why the build cannot stand in for the original; empty if it can.
+  [[nodiscard]] std::string_view objection_to(const Build& batched) const {
+    const std::string name = ptx::batched_name(source_.entry);
+    if (source_.inspection.fusable) {
+      const auto counts = fatbin::census(cubin_, source_.entry);
+      if (!counts || counts != fatbin::census(batched.cubin, name)) {
+        return "its multiplies and adds could be fused differently in a batch, and so round "
+               "differently; write them with fmaf or __fmul_rn";
+      }
+    }
+    if (source_.inspection.open_stack &&
+        !fatbin::takes_no_more_stack(fatbin::stack_frames(batched.cubin, name),
+                                     fatbin::stack_frames(cubin_, source_.entry))) {
+      return "it recurses or uses alloca, and its calls could take more stack in a batch";
+    }
+    return {};
+  }
+
+ private:
+  const Source& source_;
+  std::vector<std::byte> cubin_;
+};
 
 }  // namespace
 
 Batched compile_batched(Context& context, const Source& source, const Function& original) {
   const Context::Current current{context};
   ptx::RewriteOptions options{source.inspection.no_runs.empty(), source.addresses};
+  const Original reference{context, source};
   Build best = build(context, source, options);
+  std::string_view objection = reference.objection_to(best);
 
   // Arguments now take registers, which can cost occupancy.
   options.max_registers = model::register_ceiling(context.limits().room, original.registers);
   if (best.function.registers > options.max_registers) {
     Build capped = build(context, source, options);
-    if (capped.function.local_bytes <= best.function.local_bytes + tolerable_spill_bytes) {
+    if (capped.function.local_bytes <= best.function.local_bytes + tolerable_spill_bytes &&
+        reference.objection_to(capped).empty()) {
       best = std::move(capped);
+      objection = {};
     }
   }
 
-  if (source.inspection.fusable && !rounds_alike(context, source, best)) {
-    return {
-        "its multiplies and adds could be fused differently in a batch, and so round "
-        "differently; write them with fmaf or __fmul_rn"};
-  }
+  if (!objection.empty()) return {std::string{objection}};
   return {.function = std::move(best.function), .runs = options.runs};
 }
 

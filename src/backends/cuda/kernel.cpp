@@ -197,6 +197,11 @@ void Kernel::describe(const detail::BlockShape& block, bool /*relaxed_math*/,
   } else if (block.count() > compiled->function.max_threads) {
     family.batching = Batching::refused;
     family.reason = "in a batch it needs too many registers for a block of this size";
+  } else if (compiled->function.static_shared_bytes > function_.static_shared_bytes &&
+             compiled->function.static_shared_bytes + 2 * std::size_t{block.variant} >
+                 context_->limits().shared_bytes_per_block) {
+    family.batching = Batching::refused;
+    family.reason = "in a batch it needs more shared memory, and there may be none left";
   } else if (source_.inspection.may_wait &&
              resident_blocks(compiled->function) < family.resident_blocks) {
     family.batching = Batching::refused;

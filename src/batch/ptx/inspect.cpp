@@ -4,6 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "batch/ptx/calls.hpp"
 #include "batch/ptx/fusion.hpp"
 #include "batch/ptx/kernel.hpp"
 #include "batch/ptx/lexer.hpp"
@@ -80,6 +81,7 @@ Inspection inspect(const Module& module, std::string_view entry) {
   result.arithmetic = count_arithmetic(kernel);
   result.grid_sync = reads_grid_workspace(kernel);
   result.may_wait = may_poll(kernel);
+  result.open_stack = has_open_stack(kernel);
   result.parameters = pack_parameters(kernel.entry().function);
   return result;
 }

@@ -37,6 +37,8 @@ struct Inspection {
   bool fusable = false;
   bool grid_sync = false;  ///< It synchronizes its grid, and so needs a cooperative launch.
   bool may_wait = false;   ///< It could be polling memory for another block's signal.
+  /// Recursion or alloca leaves the depth of its stack open, so its frames must not grow.
+  bool open_stack = false;
   /// How many floating-point fused multiply-adds, multiplies and sums it has, if it can be read.
   std::optional<std::array<std::size_t, 3>> arithmetic;
   std::vector<Parameter> parameters;

@@ -78,6 +78,7 @@ void Module::parse() {
     if (lexer.at(".entry") || lexer.at(".func")) {
       Function function = parse_function(lexer);
       function.weak = linkage == ".weak";
+      if (function.entry && !function.body.empty()) kernels_.push_back(function.name);
       Function& known = functions_[function.name];
       if (known.body.empty()) known = std::move(function);
     } else if (lexer.at(".file")) {

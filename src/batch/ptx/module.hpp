@@ -51,6 +51,9 @@ class Module {
   std::string_view target() const { return target_; }    ///< "sm_90a"
   bool debug() const { return debug_; }
 
+  /// The kernels that it defines, in order.
+  const std::vector<std::string_view>& kernels() const { return kernels_; }
+
   /// Null when the module has none of that name.
   const Function* function(std::string_view name) const;
   const Declaration* variable(std::string_view name) const;
@@ -63,6 +66,7 @@ class Module {
   std::string_view version_;
   std::string_view target_;
   bool debug_ = false;
+  std::vector<std::string_view> kernels_;
   std::unordered_map<std::string_view, Function> functions_;
   std::unordered_map<std::string_view, Declaration> variables_;
 };

@@ -36,7 +36,7 @@ Effect effect_of(std::string_view opcode) {
   if (one_of(opcode, {"bar", "barrier", "mbarrier"})) return Effect::barrier;
   if (one_of(opcode, {"membar", "fence"})) return Effect::fence;
   if (one_of(opcode, {"bra", "brx", "call", "ret", "exit", "trap", "brkpt", "nanosleep"}) ||
-      one_of(opcode, {"alloca", "stacksave", "stackrestore"})) {
+      one_of(opcode, {"alloca", "stacksave", "stackrestore", "griddepcontrol"})) {
     return Effect::control;
   }
   return Effect::unknown;
@@ -45,7 +45,7 @@ Effect effect_of(std::string_view opcode) {
 bool is_unchanged_by_batching(std::string_view builtin) {
   return one_of(builtin, {"%tid", "%ntid", "%laneid", "%warpid", "%nwarpid", "%smid", "%nsmid"}) ||
          one_of(builtin, {"%clock", "%clock_hi", "%clock64", "WARP_SZ", "_"}) ||
-         starts_with_any(builtin, {"%lanemask_", "%globaltimer"});
+         starts_with_any(builtin, {"%lanemask_", "%globaltimer", "%reserved_smem_offset_"});
 }
 
 }  // namespace corun::ptx

@@ -38,4 +38,12 @@ bool uses_relocated_space(const Body& body, const Statement& statement) {
   return true;
 }
 
+bool uses_shared_memory(const Body& body) {
+  bool found = false;
+  for_each_name(body, [&](const Statement& statement, const Name& name) {
+    found |= name.in(".shared") || statement.has(".shared");
+  });
+  return found;
+}
+
 }  // namespace corun::ptx

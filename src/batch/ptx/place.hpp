@@ -23,4 +23,6 @@ bool is_relocated(const Body& body, const Name& name);
 /// constant memory, or the kernel's parameters.
 bool uses_relocated_space(const Body& body, const Statement& statement);
 
+bool uses_shared_memory(const Body& body);
+
 }  // namespace corun::ptx

@@ -32,7 +32,6 @@ template <class... Parts>
     refuse("it reads the size of its shared memory, which the jobs of a batch share");
   }
   if (word == "%gridid") refuse("it reads the number of its launch (%gridid)");
-  if (word == "griddepcontrol") refuse("it uses programmatic dependent launch");
   refuse("it uses ", word, ", which the rewriter does not know");
 }
 
@@ -66,11 +65,7 @@ void check_parameters(const Function& entry) {
   }
 }
 
-void check_grid_read(const Body& body, const Statement& statement, const Name& name) {
-  if (!body.function.entry) {
-    refuse("it calls ", body.function.name, ", which is not inlined and reads ",
-           name.text == "%ctaid" ? "blockIdx" : "gridDim");
-  }
+void check_grid_read(const Statement& statement, const Name& name) {
   const bool is_move = statement.opcode == "mov" && statement.operands.size() == 2;
   const bool scalar = one_of(name.component, {".x", ".y", ".z"});
   const bool vector = name.component.empty() && is_move && statement.has(".v4") &&
@@ -86,12 +81,20 @@ void check_relocation(const Statement& statement, const Operand& operand, const 
   }
 }
 
+/// Without `mapa`, an address in the cluster's shared memory is one in the block's own. And as a
+/// scope, the cluster only says who sees an access.
+bool reaches_other_blocks(const Statement& statement, std::string_view modifier) {
+  if (modifier == ".cluster") return statement.opcode == "barrier";
+  return contains(modifier, "cluster") && modifier != ".shared::cluster";
+}
+
 void check_instruction(const Body& body, const Statement& statement) {
   if (statement.effect == Effect::unknown) refuse_unknown(statement.opcode);
   for (const std::string_view modifier : statement.modifiers) {
-    if (contains(modifier, "cluster") || contains(modifier, "tensor")) refuse_unknown(modifier);
+    if (reaches_other_blocks(statement, modifier) || contains(modifier, "tensor")) {
+      refuse_unknown(modifier);
+    }
   }
-  if (statement.has(".bulk")) refuse("it uses bulk asynchronous operations");
   if (uses_relocated_space(body, statement) && !one_of(statement.opcode, {"ld", "cvta"})) {
     refuse("it applies ", statement.opcode, " to its parameters or to constant memory");
   }
@@ -103,7 +106,7 @@ void check_instruction(const Body& body, const Statement& statement) {
       if (is_relocated(body, name)) check_relocation(statement, operand, name);
       if (name.scope != Scope::builtin || is_unchanged_by_batching(name.text)) continue;
       if (!is_grid_register(name.text)) refuse_unknown(name.text);
-      check_grid_read(body, statement, name);
+      check_grid_read(statement, name);
     }
   }
 }

@@ -22,8 +22,8 @@ std::string declare(const Declaration& variable) {
               variable.initializer, ";\n");
 }
 
-std::string heading(const Function& helper) {
-  std::string result(helper.signature);
+std::string heading(const Function& helper, const Translator& translator) {
+  std::string result = translator.signature(helper);
   for (const std::string_view directive : helper.directives) result += text('\n', directive);
   return result;
 }
@@ -51,10 +51,10 @@ std::string translate(const Body& body, const Translator& translator) {
 
 std::string batched_entry(const Body& body, const Translator& translator,
                           const RewriteOptions& options) {
-  std::string result = text(".visible .entry ", batched_name(body.function.name), '(',
-                            translator.own(table_parameter), ")\n",
-                            entry_directives(body.function, options.max_registers), '{',
-                            translator.own(look_up(options.runs)));
+  std::string result = text(
+      ".visible .entry ", batched_name(body.function.name), '(', translator.own(table_parameter),
+      ")\n", entry_directives(body.function, options.max_registers), '{',
+      translator.own(look_up(options.runs)), translator.own(translator.route().publish()));
   if (options.runs) result += translator.own(run_begin);
   result += translate(body, translator);
   if (options.runs) result += translator.own(run_end);
@@ -73,16 +73,17 @@ std::string rewrite(const Module& module, std::string_view entry, const RewriteO
   std::string result =
       text(".version ", module.version(), "\n.target ", module.target(), "\n.address_size 64\n\n");
   for (const Function* call : kernel.system_calls)
-    result += text(".extern ", heading(*call), ";\n");
+    result += text(".extern ", heading(*call, translator), ";\n");
   for (const Declaration* variable : kernel.variables) {
     if (!translator.is_bound(*variable)) result += declare(*variable);
   }
+  result += translator.own(translator.route().declaration());
   // Helpers may call each other in any order, so all are declared before any is defined.
   std::string helpers;
   for (const Body& body : kernel.bodies) {
     if (body.function.entry) continue;
-    result += heading(body.function) + ";\n";
-    helpers += text(heading(body.function), '\n', translate(body, translator));
+    result += heading(body.function, translator) + ";\n";
+    helpers += text(heading(body.function, translator), '\n', translate(body, translator));
   }
   return text(result, helpers, batched_entry(kernel.entry(), translator, options));
 }

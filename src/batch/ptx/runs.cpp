@@ -5,6 +5,8 @@
 
 #include "batch/ptx/flow.hpp"
 #include "batch/ptx/fusion.hpp"
+#include "batch/ptx/grid.hpp"
+#include "batch/ptx/place.hpp"
 #include "batch/ptx/words.hpp"
 
 namespace corun::ptx {
@@ -20,33 +22,40 @@ bool signals(const Statement& statement) {
   return statement.opcode == "st" && statement.has(".relaxed");
 }
 
+bool stays_in_block(const Statement& statement) {
+  return statement.has(".shared") || statement.opcode == "mbarrier";
+}
+
+/// After such a fence even a plain load is made again, so a loop of the two can poll.
+bool fences_grid(const Statement& statement) {
+  return statement.effect == Effect::fence &&
+         (statement.has(".gl") || statement.has(".gpu") || statement.has(".sys"));
+}
+
 std::string_view obstacle_in(const Body& body, const Statement& statement) {
   if (statement.effect == Effect::barrier) return "it has a barrier";
   if (statement.effect == Effect::collective) return "the threads of a warp work together";
   if (statement.effect == Effect::fence) return "it has a memory fence";
   if (signals(statement)) return "it has volatile or ordered memory accesses";
+  if (statement.opcode == "ldu") return "the threads of a warp must read one address";
+  if (statement.opcode == "griddepcontrol") return "it signals to, or waits for, another launch";
   if (statement.opcode == "nanosleep") return "it waits";
   if (statement.opcode == "alloca") return "it allocates on the stack";
   if (statement.opcode == "exit" && !body.function.entry) return "a function it calls can exit";
   return {};
 }
 
+/// Those in shared memory do not count: no other block sees them.
 bool uses_atomic_result(const Body& body) {
   Flow results(body);
   for (const Statement& statement : body.statements) {
-    if (statement.opcode == "atom" && statement.has_result()) results.mark(statement.operands[0]);
+    if (statement.opcode == "atom" && statement.has_result() && !statement.has(".shared")) {
+      results.mark(statement.operands[0]);
+    }
   }
   return std::ranges::any_of(body.statements, [&](const Statement& statement) {
     return results.reaches_source(statement);
   });
-}
-
-bool uses_shared_memory(const Body& body) {
-  bool found = false;
-  for_each_name(body, [&](const Statement& statement, const Name& name) {
-    found |= name.in(".shared") || statement.has(".shared");
-  });
-  return found;
 }
 
 }  // namespace
@@ -60,13 +69,16 @@ std::string find_obstacle_to_runs(const Kernel& kernel) {
     }
     if (uses_atomic_result(body)) return "it uses the result of an atomic operation";
   }
+  if (GridRoute(kernel).through_shared()) {
+    return "its recursive functions get blockIdx and gridDim through shared memory";
+  }
   return is_fusable(kernel) ? "a loop could change which multiplies and adds are fused" : "";
 }
 
 bool may_poll(const Kernel& kernel) {
   return std::ranges::any_of(kernel.bodies, [](const Body& body) {
     return uses_atomic_result(body) || std::ranges::any_of(body.statements, [](const Statement& s) {
-             return signals(s) && !s.has(".shared");
+             return (signals(s) && !stays_in_block(s)) || fences_grid(s);
            });
   });
 }

@@ -10,8 +10,8 @@ namespace corun::ptx {
 /// may, because nothing in the kernel communicates and no rounding can change.
 std::string find_obstacle_to_runs(const Kernel& kernel);
 
-/// Whether the kernel has the means to wait for another block: atomics whose results it uses, or
-/// volatile or ordered accesses.
+/// Whether the kernel has the means to wait for another block: atomics whose results it uses,
+/// volatile or ordered accesses, or fences.
 bool may_poll(const Kernel& kernel);
 
 }  // namespace corun::ptx

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "batch/ptx/lexer.hpp"
 #include "batch/ptx/parameters.hpp"
 #include "batch/ptx/place.hpp"
 #include "batch/ptx/variables.hpp"
@@ -12,10 +13,6 @@
 namespace corun::ptx {
 namespace {
 
-bool reads_grid(const Name& name) {
-  return name.scope == Scope::builtin && is_grid_register(name.text);
-}
-
 bool reads_grid_into_16_bits(const Statement& statement) {
   return statement.opcode == "mov" && statement.operands.size() == 2 &&
          !statement.modifiers.empty() && statement.modifiers.back().ends_with("16") &&
@@ -24,9 +21,17 @@ bool reads_grid_into_16_bits(const Statement& statement) {
 
 bool ends_thread(const Statement& statement) { return one_of(statement.opcode, {"ret", "exit"}); }
 
+/// `list` is in parentheses, or empty. Ours go first, as an array of unstated length must be last.
+std::string prepend(std::string_view ours, std::string_view list) {
+  Lexer lexer(list);
+  if (!lexer.accept("(") || lexer.at(")")) return text('(', ours, ')');
+  return text('(', ours, ", ", list.substr(lexer.peek().text.data() - list.data()));
+}
+
 }  // namespace
 
-Translator::Translator(const Kernel& kernel, const RewriteOptions& options) : runs_(options.runs) {
+Translator::Translator(const Kernel& kernel, const RewriteOptions& options)
+    : module_(kernel.module), route_(kernel), runs_(options.runs) {
   for (int attempt = 0; contains(kernel.module.text(), prefix_); ++attempt) {
     prefix_ = text("corun", attempt, '_');
   }
@@ -48,6 +53,18 @@ std::string Translator::own(std::string_view ptx) const {
   std::string result;
   for (const char c : ptx) result += c == '~' ? prefix_ : std::string(1, c);
   return result;
+}
+
+std::string Translator::signature(const Function& function) const {
+  const std::string extra = own(route_.parameters(function));
+  if (extra.empty()) return std::string(function.signature);
+  const std::size_t list = function.name.data() + function.name.size() - function.signature.data();
+  return text(function.signature.substr(0, list), prepend(extra, function.signature.substr(list)));
+}
+
+std::string Translator::extra_arguments(const Statement& statement) const {
+  const Name* callee = statement.callee();
+  return callee == nullptr ? "" : own(route_.arguments(*module_.function(callee->text)));
 }
 
 bool Translator::moves(const Body& body, const Name& name) const {
@@ -118,14 +135,20 @@ std::string Translator::translate(const Body& body, const Statement& statement) 
       return text(guard, "bra ", statement.operands[0].text, ';');
     }
   }
-  if (!changes(body, statement)) return std::string(statement.text);
+  const std::string extra = extra_arguments(statement);
+  if (extra.empty() && !changes(body, statement)) return std::string(statement.text);
 
-  std::string setup;
+  std::string setup = own(route_.fetch(body, statement));
   std::string result = guard + operation(body, statement);
   for (const Operand& operand : statement.operands) {
     const bool moved = !operand.names.empty() && moves(body, operand.names[0]);
     result += &operand == statement.operands.data() ? " " : ", ";
-    result += moved ? moved_operand(operand, setup) : grid_operand(operand);
+    const std::string changed = moved ? moved_operand(operand, setup) : grid_operand(operand);
+    const bool is_arguments = &operand == &statement.operands.back() && changed.starts_with('(');
+    result += is_arguments && !extra.empty() ? prepend(extra, changed) : changed;
+  }
+  if (!extra.empty() && !statement.operands.back().text.starts_with('(')) {
+    result += ", " + prepend(extra, "");
   }
   return setup.empty() ? result + ';' : text("{ ", setup, result, "; }");
 }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "batch/ptx/body.hpp"
+#include "batch/ptx/grid.hpp"
 #include "batch/ptx/kernel.hpp"
 #include "batch/ptx/rewrite.hpp"
 
@@ -23,6 +24,11 @@ class Translator {
 
   bool is_bound(const Declaration& variable) const { return addresses_.contains(&variable); }
 
+  const GridRoute& route() const { return route_; }
+
+  /// With the parameters that the function gains, if any.
+  std::string signature(const Function& function) const;
+
   /// The statement as it is, unless batching changes it.
   std::string translate(const Body& body, const Statement& statement) const;
 
@@ -30,10 +36,14 @@ class Translator {
   bool changes(const Body& body, const Statement& statement) const;
   bool moves(const Body& body, const Name& name) const;
   std::string operation(const Body& body, const Statement& statement) const;
+  /// What the statement passes besides its own arguments, if it is a call.
+  std::string extra_arguments(const Statement& statement) const;
   std::string grid_operand(const Operand& operand) const;
   /// May add statements to `setup` that must come first.
   std::string moved_operand(const Operand& operand, std::string& setup) const;
 
+  const Module& module_;
+  GridRoute route_;
   bool runs_;
   std::string prefix_ = "corun_";
   std::unordered_map<const Declaration*, std::size_t> offsets_;

@@ -70,9 +70,9 @@ bool locals_are_only_printed(const Body& body) {
 bool only_reads(const Body& body, const Declaration& variable) {
   return all_uses(
       body, [&](const Name& name) { return name.declaration == &variable; },
-      [&](const Statement& statement, const Flow&) {
+      [&](const Statement& statement, const Flow& flow) {
         if (statement.effect == Effect::load) return !statement.has(".param");
-        if (statement.opcode == "cp") return true;  // cp.async writes only to shared memory.
+        if (statement.opcode == "cp") return !flow.reaches(statement.operands[0]);
         return is_store(statement) && statement.has(".local") && body.function.entry &&
                locals_are_only_printed(body);
       });
