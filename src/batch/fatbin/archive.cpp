@@ -144,9 +144,9 @@ Lookup Archive::find(std::string_view kernel, int ptx_version, int binary_versio
   }
 
   result.ptx = sources[0].module;
-  const bool fusable = ptx::inspect(*result.ptx, kernel).fusable;
+  const ptx::Inspection inspection = ptx::inspect(*result.ptx, kernel);
   for (const Source& source : sources) {
-    const std::string option = first_risky_option(source.options, fusable);
+    const std::string option = first_risky_option(source.options, inspection.fusable);
     if (option.empty()) continue;
     result.refusal = option == "-g" ? "it is a debug build (-G)"
                                     : text("it was assembled with the ptxas option ", option,
@@ -154,7 +154,8 @@ Lookup Archive::find(std::string_view kernel, int ptx_version, int binary_versio
   }
   // The linker's unit, if there is one, comes first.
   const auto cubins = units[0]->images(Kind::cubin, binary_version);
-  if (fusable && !cubins.empty()) result.cubin = cubins[0]->unpack();
+  const bool compared = inspection.fusable || inspection.open_stack;
+  if (compared && !cubins.empty()) result.cubin = cubins[0]->unpack();
   return result;
 }
 
