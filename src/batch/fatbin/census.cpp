@@ -1,18 +1,12 @@
 #include "batch/fatbin/census.hpp"
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <string>
-#include <vector>
 
-#include "batch/fatbin/elf.hpp"
+#include "batch/fatbin/machine_code.hpp"
 
 namespace corun::fatbin {
 namespace {
-
-// The encoding is not documented; these are the architectures checked against nvdisasm.
-constexpr std::array known_architectures{75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
 
 enum Opcode : std::uint16_t {
   fmul = 0x20,
@@ -91,24 +85,11 @@ std::size_t* counter_for(const Instruction& instruction, ArithmeticCensus& censu
   }
 }
 
-/// ptxas alone appends what a kernel calls to its section; a linker leaves each in its own.
-std::vector<std::string> code_sections(const Elf& elf, std::string_view kernel) {
-  std::vector<std::string> result{".text." + std::string(kernel)};
-  for (std::size_t i = 0; i < result.size(); ++i) {
-    for (const Elf::Symbol& symbol : elf.references_of(result[i])) {
-      if (symbol.section.starts_with(".text.") && std::ranges::count(result, symbol.section) == 0) {
-        result.emplace_back(symbol.section);
-      }
-    }
-  }
-  return result;
-}
-
 }  // namespace
 
 std::optional<ArithmeticCensus> census(std::span<const std::byte> cubin, std::string_view kernel) {
   const Elf elf(cubin);
-  if (std::ranges::count(known_architectures, elf.cuda_architecture()) == 0) return std::nullopt;
+  if (!has_known_encoding(elf)) return std::nullopt;
 
   ArithmeticCensus result;
   for (const std::string& section : code_sections(elf, kernel)) {

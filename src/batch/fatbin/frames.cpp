@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "batch/fatbin/census.hpp"
-#include "batch/fatbin/elf.hpp"
+#include "batch/fatbin/machine_code.hpp"
 #include "support/text.hpp"
 
 namespace corun::fatbin {
@@ -14,7 +13,6 @@ namespace {
 /// Unless a linker made it, a cubin's tables give every function its kernel's frame. So this reads
 /// the code, for what makes R1, the stack pointer, from R1 and a negative immediate.
 std::size_t frame_of(Bytes code) {
-  constexpr std::size_t instruction_size = 16;
   constexpr std::uint32_t registers_and_form = 0xffff'0e00, r1_r1_immediate = 0x0101'0800;
   std::size_t bytes = 0;
   for (std::size_t at = 0; at < code.size(); at += instruction_size) {
@@ -27,8 +25,8 @@ std::size_t frame_of(Bytes code) {
 }  // namespace
 
 Frames stack_frames(std::span<const std::byte> cubin, std::string_view kernel) {
-  if (!census(cubin, kernel)) return {};  // It knows which architectures are encoded so.
   const Elf elf(cubin);
+  if (!has_known_encoding(elf)) return {};
   std::vector<Elf::Symbol> functions = elf.symbols();
   std::erase_if(functions, [](const Elf::Symbol& symbol) {
     return symbol.size == 0 || !symbol.section.starts_with(".text.");
@@ -57,7 +55,7 @@ Frames stack_frames(std::span<const std::byte> cubin, std::string_view kernel) {
     const auto [known, added] = result.try_emplace(std::string(name));
     if (added || appended) known->second = frame_of(code);
   }
-  return result;
+  return result.contains("") ? result : Frames{};
 }
 
 bool takes_no_more_stack(const Frames& changed, const Frames& original) {
