@@ -5,7 +5,7 @@ corun_add_part(corun_ptx SOURCES
 
 corun_add_part(corun_fatbin SOURCES
   fatbin/archive.cpp fatbin/census.cpp fatbin/container.cpp fatbin/elf.cpp fatbin/frames.cpp
-  fatbin/mapped_file.cpp fatbin/options.cpp fatbin/unit.cpp
+  fatbin/grid_sync.cpp fatbin/mapped_file.cpp fatbin/options.cpp fatbin/unit.cpp
   USES corun_ptx corun_zstd corun_lz4)
 
 corun_add_part(corun_opencl_c SOURCES

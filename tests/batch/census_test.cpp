@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "batch/fatbin/frames.hpp"
+#include "batch/fatbin/grid_sync.hpp"
 #include "batch/ptx/rewrite.hpp"
 #include "batch/toolkit.hpp"
 #include "support/text.hpp"
@@ -111,7 +112,7 @@ TEST_F(StackFrames, AreThoseThatPtxasReportsOnEveryArchitecture) {
       ".local .b32 l[10]; ld.param.u64 %rd1, [p]; cvta.local.u64 %rd2, l; call f, (%rd1, %rd2);",
       R"(.func f(.reg .b64 a, .reg .b64 b) { .local .b32 l[50]; .reg .b64 c; .reg .pred p;
         ld.u64 a, [a]; cvta.local.u64 c, l; setp.ne.u64 p, a, 0; @p call f, (a, c); st.u64 [b], a; }
-      .visible .entry other() { .local .b32 l[99]; .reg .b64 c; cvta.local.u64 c, l; st.u64 [8], c; })");
+      .visible .entry other() { .local .b32 l[99]; .reg .b64 c; cvta.local.u64 c, l; st.u64 [c], c; })");
   for (const int architecture : known_architectures(toolkit_version())) {
     for (const char* mode : {"", " --compile-only"}) {
       const std::string options = text("-v -arch=sm_", architecture, mode);
@@ -124,6 +125,24 @@ TEST_F(StackFrames, AreThoseThatPtxasReportsOnEveryArchitecture) {
       EXPECT_EQ(stack_frames(std::as_bytes(std::span(cubin)), "k"),
                 (Frames{{"", reported("k")}, {"f", reported("f")}}))
           << options;
+    }
+  }
+}
+
+using GridSync = testing::WithToolkit;
+
+TEST_F(GridSync, ShowsInTheMachineCodeOfEveryArchitecture) {
+  const std::string source =
+      testing::module_with("ld.param.u64 %rd1, [p]; call f, (%rd1); membar.gl;", R"(
+    .func f(.reg .b64 a) {
+      .reg .b32 h, l; mov.u32 h, %envreg1; mov.u32 l, %envreg2; st.v2.u32 [a], {l, h}; }
+    .visible .entry holds(.param .u64 p) { .reg .b64 a; ld.param.u64 a, [p]; call f, (a); }
+    .visible .entry fences() { membar.gl; })");
+  for (const int architecture : known_architectures(toolkit_version())) {
+    const std::string cubin = assemble(source, text("-arch=sm_", architecture));
+    for (const std::string_view kernel : {"k", "holds", "fences", "absent"}) {
+      EXPECT_EQ(synchronizes_grid(std::as_bytes(std::span(cubin)), kernel), kernel == "k")
+          << kernel << " on sm_" << architecture;
     }
   }
 }

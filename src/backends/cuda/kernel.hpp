@@ -34,7 +34,9 @@ class Kernel final : public detail::KernelState {
   [[nodiscard]] const Function& function() const { return function_; }
   [[nodiscard]] std::size_t argument_bytes() const { return argument_bytes_; }
   /// Its blocks wait for one another, so they must all be on the device at once.
-  [[nodiscard]] bool cooperative() const { return source_.inspection.grid_sync; }
+  [[nodiscard]] bool cooperative() const {
+    return source_.inspection.grid_sync || source_.lookup.grid_sync;
+  }
   /// Only for a family that `describe` called ready.
   [[nodiscard]] const Batched& batched() const { return *batched_.get(); }
 

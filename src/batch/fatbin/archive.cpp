@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "batch/fatbin/elf.hpp"
+#include "batch/fatbin/grid_sync.hpp"
 #include "batch/fatbin/mapped_file.hpp"
 #include "batch/fatbin/options.hpp"
 #include "batch/fatbin/unit.hpp"
@@ -79,6 +80,13 @@ std::string find_sources(const std::vector<Unit*>& units, std::string_view kerne
   return {};
 }
 
+bool shows_grid_sync(const std::vector<Unit*>& units, std::string_view kernel, int architecture) {
+  return std::ranges::any_of(units, [&](const Unit* unit) {
+    const auto cubins = unit->images(Kind::cubin, architecture);
+    return !cubins.empty() && synchronizes_grid(cubins[0]->unpack(), kernel);
+  });
+}
+
 /// Whether two units hold the same PTX for a kernel, whichever architecture runs.
 bool agree(Unit& a, Unit& b, std::string_view kernel) {
   const auto ours = a.images(Kind::ptx);
@@ -136,6 +144,7 @@ Lookup Archive::find(std::string_view kernel, int ptx_version, int binary_versio
   std::vector<Source> sources;
   Lookup result{.missing = find_sources(units, kernel, ptx_version, binary_version, sources)};
   if (!result.missing.empty()) {
+    result.grid_sync = shows_grid_sync(units, kernel, binary_version);
     const auto shows_variables = [&](Unit* unit) {
       return unit->may_have_variables(binary_version);
     };
@@ -152,6 +161,7 @@ Lookup Archive::find(std::string_view kernel, int ptx_version, int binary_versio
                                     : text("it was assembled with the ptxas option ", option,
                                            ", and might give other results without it");
   }
+  result.grid_sync = inspection.opaque && shows_grid_sync(units, kernel, binary_version);
   // The linker's unit, if there is one, comes first.
   const auto cubins = units[0]->images(Kind::cubin, binary_version);
   const bool compared = inspection.fusable || inspection.open_stack;

@@ -22,6 +22,8 @@ struct Lookup {
   std::string refusal;
   /// When `ptx` is null: false only if the machine code shows no writable __device__ variable.
   bool may_have_variables = true;
+  /// When `ptx` is null or opaque: the machine code shows that it synchronizes its grid.
+  bool grid_sync = false;
   /// The embedded machine code that runs, for a kernel that is fusable or has an open stack. Empty
   /// if the driver compiled it.
   std::vector<std::byte> cubin;
