@@ -67,6 +67,13 @@ TEST(Variables, AreWrittenUnlessProvenOtherwise) {
   }
 }
 
+TEST(Variables, OfAnotherFileAreBoundIfTheyAreUsedAsNumbers) {
+  EXPECT_THAT(inspect_body("ld.const.f64 %fd1, [c+8]; ld.const.u32 %r1, [c]; red.add.u32 [g], 1;",
+                           ".extern .const .align 8 .b8 c[]; .extern .global .b32 g;")
+                  .variables,
+              ElementsAre(Variable{"c", false}, Variable{"g", true}));
+}
+
 TEST(Variables, LeaveOutTheCompilersDataUnlessItsAddressEscapes) {
   constexpr auto literal = ".global .b8 $str[2] = {120};";
   EXPECT_THAT(inspect_body("ld.global.u8 %h1, [$str];", literal).variables, IsEmpty());
@@ -172,7 +179,8 @@ TEST(Inspect, SeesWhatLeavesTheDepthOfTheStackOpen) {
 
 TEST(Inspect, SeesWhatMakesBlocksWaitForOneAnother) {
   const auto of = [](const char* body) { return inspect(Module{testing::module_with(body)}, "k"); };
-  EXPECT_TRUE(of("mov.u32 %r1, %envreg2;").grid_sync);
+  EXPECT_TRUE(of("mov.u32 %r1, %envreg2; ld.acquire.gpu.u32 %r1, [%rd1];").grid_sync);
+  EXPECT_FALSE(inspect_body("mov.u32 %r1, %envreg2;").grid_sync);
   EXPECT_TRUE(of("ld.volatile.global.u32 %r1, [%rd1];").may_wait);
   EXPECT_TRUE(of("again: membar.gl; ld.global.u32 %r1, [%rd1]; @%p1 bra again;").may_wait);
   EXPECT_FALSE(of("atom.shared.add.u32 %r1, [%r2], 1; membar.cta; st.u32 [%rd1], %r1;").may_wait);

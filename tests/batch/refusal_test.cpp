@@ -38,7 +38,8 @@ TEST(Refusal, NamesWhatBatchingWouldChange) {
   for (const Case& test : std::initializer_list<Case>{
            {"size of its shared memory", "mov.u32 %r1, %dynamic_smem_size;"},
            {"size of its shared memory", "mov.u32 %r1, %total_smem_size;"},
-           {"synchronizes its grid", "mov.u32 %r1, %envreg2;"},
+           {"synchronizes its grid", "mov.u32 %r1, %envreg2; ld.acquire.gpu.u32 %r1, [%rd1];"},
+           {"%envreg3, which the rewriter does not know", "mov.u32 %r1, %envreg3;"},
            {"%gridid", "mov.u64 %rd1, %gridid;"},
            {"clusters", "mov.u32 %r1, %clusterid.x;"},
            {"clusters", "barrier.cluster.arrive;"},
@@ -82,8 +83,13 @@ TEST(Refusal, CoversTheKernelsHeading) {
 TEST(Refusal, CallsAKernelOpaqueWhenItsReachIsUnknown) {
   for (const Case& test : std::initializer_list<Case>{
            {"f, which is defined in another file", "call f;", ".extern .func f();"},
-           {"v, which is defined in another file", "ld.global.u32 %r1, [v];",
-            ".extern .global .b32 v;"},
+           {"v, which is defined in another file", "ld.global.u64 %rd1, [v];",
+            ".extern .global .b64 v;"},
+           {"address out of v", "ld.const.v2.u32 {%r1, %r2}, [v];", ".extern .const .b64 v;"},
+           {"address out of v", "mov.u64 %rd1, v; call f, (%rd1);",
+            ".extern .const .b64 v; .func f(.reg .b64 a) { ret; }"},
+           {"s, which is defined in another file", "ld.shared.u32 %r1, [s];",
+            ".extern .shared .b32 s;"},
            {"through a pointer", "t: .callprototype _ (); call %rd1, (), t;"},
            {"address of the function f", "mov.u64 %rd1, f;", ".func f() { ret; }"},
            {"launches kernels", "mov.u64 %rd1, k;"},

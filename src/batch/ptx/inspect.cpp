@@ -51,17 +51,6 @@ std::optional<std::string> fingerprint(const Module& module, std::string_view en
   return result;
 }
 
-/// Only a cooperative launch fills these registers in.
-bool reads_grid_workspace(const Kernel& kernel) {
-  bool found = false;
-  for (const Body& body : kernel.bodies) {
-    for_each_name(body, [&](const Statement&, const Name& name) {
-      found |= name.text == "%envreg1" || name.text == "%envreg2";
-    });
-  }
-  return found;
-}
-
 }  // namespace
 
 Inspection inspect(const Module& module, std::string_view entry) {
@@ -79,7 +68,7 @@ Inspection inspect(const Module& module, std::string_view entry) {
   result.no_runs = find_obstacle_to_runs(kernel);
   result.fusable = is_fusable(kernel);
   result.arithmetic = count_arithmetic(kernel);
-  result.grid_sync = reads_grid_workspace(kernel);
+  result.grid_sync = synchronizes_grid(kernel);
   result.may_wait = may_poll(kernel);
   result.open_stack = has_open_stack(kernel);
   result.parameters = pack_parameters(kernel.entry().function);

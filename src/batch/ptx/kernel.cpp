@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "batch/ptx/lexer.hpp"
+#include "batch/ptx/variables.hpp"
 #include "batch/ptx/words.hpp"
 #include "support/text.hpp"
 
@@ -23,6 +24,7 @@ class Explorer {
         follow(name, &name == statement.callee());
       });
     }
+    for (const Declaration* variable : kernel_.variables) check(*variable);
   }
 
  private:
@@ -35,7 +37,8 @@ class Explorer {
                      ? "it launches kernels from the device"
                      : text("it takes the address of the function ", name.text));
     } else if (seen_.insert(name.text).second) {
-      is_function ? add(*kernel_.module.function(name.text)) : add(*name.declaration);
+      is_function ? add(*kernel_.module.function(name.text))
+                  : kernel_.variables.push_back(name.declaration);
     }
   }
 
@@ -51,11 +54,13 @@ class Explorer {
     }
   }
 
-  void add(const Declaration& variable) {
-    kernel_.variables.push_back(&variable);
-    const bool dynamic_shared = variable.space == ".shared" && variable.size == 0;
-    if (variable.external && !dynamic_shared) {
+  void check(const Declaration& variable) {
+    if (variable.space == ".shared" && variable.size == 0) return;  // Dynamic shared memory.
+    if (variable.external && variable.space == ".shared") {
       lose_sight(text("it uses ", variable.name, ", which is defined in another file"));
+    } else if (variable.external && !yields_no_address(kernel_, variable)) {
+      lose_sight(text("it may take an address out of ", variable.name,
+                      ", which is defined in another file"));
     } else if (variable.holds_address) {
       lose_sight(text("it uses ", variable.name, ", which is initialized with an address"));
     }

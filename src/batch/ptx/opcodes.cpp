@@ -45,6 +45,7 @@ Effect effect_of(std::string_view opcode) {
 bool is_unchanged_by_batching(std::string_view builtin) {
   return one_of(builtin, {"%tid", "%ntid", "%laneid", "%warpid", "%nwarpid", "%smid", "%nsmid"}) ||
          one_of(builtin, {"%clock", "%clock_hi", "%clock64", "WARP_SZ", "_"}) ||
+         is_grid_workspace(builtin) ||
          starts_with_any(builtin, {"%lanemask_", "%globaltimer", "%reserved_smem_offset_"});
 }
 

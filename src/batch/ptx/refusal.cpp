@@ -6,6 +6,7 @@
 #include "batch/ptx/flow.hpp"
 #include "batch/ptx/fusion.hpp"
 #include "batch/ptx/place.hpp"
+#include "batch/ptx/runs.hpp"
 #include "batch/ptx/words.hpp"
 #include "support/text.hpp"
 
@@ -27,7 +28,6 @@ template <class... Parts>
     refuse("it uses thread block clusters");
   }
   if (contains(word, "tensor")) refuse("it uses tensor maps");
-  if (word.starts_with("%envreg")) refuse("it synchronizes its grid (cooperative launch)");
   if (word.ends_with("_smem_size")) {
     refuse("it reads the size of its shared memory, which the jobs of a batch share");
   }
@@ -160,6 +160,7 @@ void check_spaces_stay_hidden(const Kernel& kernel) {
 void check(const Kernel& kernel) {
   if (kernel.module.debug()) refuse("it is a debug build (-G)");
   if (!kernel.blind_spot.empty()) refuse(kernel.blind_spot);
+  if (synchronizes_grid(kernel)) refuse("it synchronizes its grid (cooperative launch)");
   for (const Function* function : kernel.system_calls) {
     if (!only_prints(function->name)) refuse("it allocates or frees memory on the device");
   }

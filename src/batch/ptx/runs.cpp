@@ -83,4 +83,16 @@ bool may_poll(const Kernel& kernel) {
   });
 }
 
+bool synchronizes_grid(const Kernel& kernel) {
+  bool finds_barrier = false;
+  bool waits = false;
+  for (const Body& body : kernel.bodies) {
+    for_each_name(body, [&](const Statement& statement, const Name& name) {
+      finds_barrier |= is_grid_workspace(name.text);
+      waits |= signals(statement) && !stays_in_block(statement);
+    });
+  }
+  return finds_barrier && (waits || !kernel.blind_spot.empty());
+}
+
 }  // namespace corun::ptx

@@ -14,4 +14,8 @@ std::string find_obstacle_to_runs(const Kernel& kernel);
 /// volatile or ordered accesses, or fences.
 bool may_poll(const Kernel& kernel);
 
+/// Whether it waits at the barrier that only a cooperative launch sets up. Merely holding a
+/// grid_group, to ask for a thread's rank, does not count.
+bool synchronizes_grid(const Kernel& kernel);
+
 }  // namespace corun::ptx

@@ -78,7 +78,25 @@ bool only_reads(const Body& body, const Declaration& variable) {
       });
 }
 
+/// A pointer is moved as a 64-bit integer or, within a struct, in a vector of integers.
+bool moves_only_numbers(const Statement& statement) {
+  if (!one_of(statement.opcode, {"ld", "st", "atom", "red"}) || statement.has(".param"))
+    return false;
+  if (statement.has(".f32") || statement.has(".f64")) return true;
+  return std::ranges::none_of(statement.modifiers, [](std::string_view modifier) {
+    return modifier.ends_with("64") || one_of(modifier, {".b128", ".v2", ".v4", ".v8"});
+  });
+}
+
 }  // namespace
+
+bool yields_no_address(const Kernel& kernel, const Declaration& variable) {
+  return std::ranges::all_of(kernel.bodies, [&](const Body& body) {
+    return all_uses(
+        body, [&](const Name& name) { return name.declaration == &variable; },
+        [](const Statement& statement, const Flow&) { return moves_only_numbers(statement); });
+  });
+}
 
 Treatment treatment_of(const Kernel& kernel, const Declaration& variable) {
   if (variable.space == ".shared") return Treatment::copied;

@@ -13,4 +13,7 @@ enum class Treatment {
 
 Treatment treatment_of(const Kernel& kernel, const Declaration& variable);
 
+/// Whether the kernel uses the variable only as numbers, and so takes no pointer out of it.
+bool yields_no_address(const Kernel& kernel, const Declaration& variable);
+
 }  // namespace corun::ptx
