@@ -109,6 +109,52 @@ TEST_F(Cuda, BatchesFunctionsThatAreNotInlinedAndReadTheGrid) {
   EXPECT_THAT(compare(recurses), HasSubstr("200 in 1 batch, block by block"));
 }
 
+int attribute(cudaDeviceAttr which) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, 0));
+  return value;
+}
+
+TEST_F(Cuda, RecursionIsNotBatchedIfNoSharedMemoryIsLeftForTheGrid) {
+  const int all = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  const std::string report = compare(
+      4, 64, [](float* data, int) { Direct{}.launch(recurses, 2, 32, 0, data, 64); },
+      [&](Queue& queue, float* data, int) {
+        queue.launch(recurses, blocks(2, 32).shared(all), inout(data, 64), 64);
+      });
+  EXPECT_THAT(report, HasSubstr("4 not batched: in a batch it needs more shared memory"));
+}
+
+__global__ void meets_its_grid(float* x, unsigned* arrivals) {
+  if (threadIdx.x == 0) {
+    x[blockIdx.x] += 1;
+    __threadfence();
+    const unsigned all = (atomicAdd(arrivals, 1) / gridDim.x + 1) * gridDim.x;
+    while (atomicOr(arrivals, 0) < all) __nanosleep(200);
+    __threadfence();
+    x[gridDim.x + blockIdx.x] = __ldcg(&x[gridDim.x - 1 - blockIdx.x]);
+  }
+  __syncthreads();
+}
+
+TEST_F(Cuda, BatchesBlocksThatWaitForOneAnotherAndFillTheDevice) {
+  int per_multiprocessor = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, meets_its_grid, 128, 0));
+  const int most = per_multiprocessor * attribute(cudaDevAttrMultiProcessorCount);
+  const auto grid = [=](int job) { return job % 2 == 0 ? most : most - job; };
+  unsigned* const arrivals = upload(std::vector<unsigned>(8));
+  const std::string report = compare(
+      8, 2 * most,
+      [&](float* data, int job) {
+        Direct{}.launch(meets_its_grid, grid(job), 128, 0, data, arrivals + job);
+      },
+      [&](Queue& queue, float* data, int job) {
+        queue.launch(meets_its_grid, blocks(grid(job), 128), inout(data, 2 * most),
+                     inout(arrivals + job, 1));
+      });
+  EXPECT_THAT(report, HasSubstr("8 in 1 batch"));
+}
+
 __global__ void histogram(float* x, int n) {
   auto* const bins = reinterpret_cast<unsigned*>(x + n - 8);
   atomicAdd(&bins[__float_as_uint(x[thread_index()]) % 8], blockIdx.x + 1);
