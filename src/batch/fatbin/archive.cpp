@@ -32,9 +32,6 @@ std::string advice(int architecture, std::string_view variant = "") {
 /// Adds the unit's candidates to `sources`, or says why it has none.
 std::string add_sources(Unit& unit, int ptx_version, int binary_version,
                         std::vector<Source>& sources) {
-  if (!unit.images(Kind::link_time_code).empty()) {
-    return "it was optimized at link time, which leaves no PTX of what runs; build without -dlto";
-  }
   auto candidates = unit.images(Kind::ptx, ptx_version);
   if (candidates.empty()) {
     const auto others = unit.images(Kind::ptx);
@@ -63,6 +60,11 @@ std::string add_sources(Unit& unit, int ptx_version, int binary_version,
 std::string find_sources(const std::vector<Unit*>& units, std::string_view kernel, int ptx_version,
                          int binary_version, std::vector<Source>& sources) {
   if (units.empty()) return "its device code was not found in the program's file";
+  // Before all else, since what that linker makes looks like a plain build without PTX.
+  if (std::ranges::any_of(units,
+                          [](Unit* u) { return !u->images(Kind::link_time_code).empty(); })) {
+    return "it was optimized at link time, which leaves no PTX of what runs; build without -dlto";
+  }
   const bool linked = std::ranges::any_of(units, &Unit::relocatable);
   for (Unit* unit : units) {
     if (linked && unit->made_by_linker()) continue;
