@@ -75,9 +75,12 @@ class CORUN_API Queue {
     add_launch(kernel, shape.geometry_, {detail::describe(arguments)...});
   }
 
-  /// Launches a `__global__` function; needs <corun/cuda.hpp>.
+  /// Launches a `__global__` function; needs <corun/cuda.hpp>. Hidden, so that another library's
+  /// copy, which asks another CUDA runtime, cannot stand in for it.
   template <class... Parameters, class... Arguments>
-  void launch(void (*kernel)(Parameters...), const Shape& shape, const Arguments&... arguments) {
+  __attribute__((visibility("hidden"))) void launch(void (*kernel)(Parameters...),
+                                                    const Shape& shape,
+                                                    const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");
     add_launch(detail::Native<void(Parameters...)>::of(kernel), shape.geometry_,
@@ -93,7 +96,9 @@ class CORUN_API Queue {
   }
 
   template <class... Parameters, class... Arguments>
-  MapReport map(void (*kernel)(Parameters...), const Over& over, const Arguments&... arguments) {
+  __attribute__((visibility("hidden"))) MapReport map(void (*kernel)(Parameters...),
+                                                      const Over& over,
+                                                      const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");
     return run_map(
