@@ -42,10 +42,11 @@ KERNEL(grid_rank) {
 }
 
 __device__ __noinline__ unsigned far_rank(const cg::grid_group& grid) {
-  return grid.is_valid() ? 0 : grid.thread_rank();
+  asm volatile("" ::"l"(&grid) : "memory");  // Keeps the barrier's address in the group.
+  return grid.thread_rank();
 }
 
-// A native launch gives it no barrier, and neither may corun's.
+// It must get no cooperative launch, which would limit its grid.
 KERNEL(grid_in_helper) { out[thread_index()] = far_rank(cg::this_grid()); }
 
 KERNEL(grid_sync) {

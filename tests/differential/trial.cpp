@@ -22,6 +22,10 @@ void require(bool condition, const std::string& otherwise) {
   if (!condition) throw std::runtime_error(otherwise);
 }
 
+bool is_cooperative(const Case& test) {
+  return std::string_view{test.name}.starts_with("grid_sync");
+}
+
 Extras image_of(const std::vector<float>& pixels) {
   constexpr std::size_t row = image_side * sizeof(float);
   const auto format = cudaCreateChannelDesc(32, 0, 0, 0, cudaChannelFormatKindFloat);
@@ -87,12 +91,11 @@ void Trial::reset() const {
 }
 
 void Trial::launch_natively(const Case& test) const {
-  const bool cooperative = std::string_view{test.name}.starts_with("grid_sync");
   for (Launch launch : launches_) {
     const float* in = in_ + launch.in;
     float* out = out_ + launch.out;
     void* arguments[] = {&in, &out, &launch.n, &launch.extras};
-    check((cooperative ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(
+    check((is_cooperative(test) ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(
         reinterpret_cast<const void*>(test.kernel), launch.grid, block_threads, arguments,
         dynamic_shared_bytes, nullptr));
   }
@@ -140,6 +143,10 @@ std::string Trial::compare(const Case& test, const Outcome& outcome) {
                                              std::to_string(wrong - result.words.begin()) + ":\n" +
                                              plan.report());
     require(result.lines == native.lines, "DIFFERENT lines printed:\n" + plan.report());
+    if (strategy == Strategy::streams) {
+      const bool cooperative = plan.report().find("cooperative launches") != std::string::npos;
+      require(cooperative == is_cooperative(test), "wrong kind of launch:\n" + plan.report());
+    }
     if (strategy != Strategy::batch) continue;
     verdict = verdict_in(plan.report());
     batched = queue.stats().batched_launches;

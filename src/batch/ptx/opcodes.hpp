@@ -22,7 +22,7 @@ Effect effect_of(std::string_view opcode);
 /// Whether a special register or constant means in a batch what it means in a launch of its own.
 bool is_unchanged_by_batching(std::string_view builtin);
 
-/// The two halves of the address of the grid's barrier: null unless the launch is cooperative.
+/// The two halves of the address of the grid's barrier, which only a cooperative launch sets.
 inline bool is_grid_workspace(std::string_view builtin) {
   return builtin == "%envreg1" || builtin == "%envreg2";
 }
