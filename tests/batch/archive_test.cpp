@@ -109,6 +109,15 @@ TEST_F(Archives, SayWithoutPtxWhetherThereAreVariables) {
   EXPECT_TRUE(compile(text(no_ptx, " -rdc=true"), with_flag).find("k", 90, 90).may_have_variables);
 }
 
+TEST_F(Archives, SayWithoutPtxWhichKernelsSynchronizeTheirGrid) {
+  Archive archive = compile("-gencode arch=compute_90,code=sm_90", R"(
+    #include <cooperative_groups.h>
+    extern "C" __global__ void waits() { cooperative_groups::this_grid().sync(); }
+    extern "C" __global__ void ranks(int* p) { *p = cooperative_groups::this_grid().thread_rank(); })");
+  EXPECT_TRUE(archive.find("waits", 90, 90).grid_sync);
+  EXPECT_FALSE(archive.find("ranks", 90, 90).grid_sync);
+}
+
 TEST_F(Archives, RefuseOptionsThatMayChangeResults) {
   Archive unfused = compile("-arch=sm_90 -Xptxas --fmad=false");
   EXPECT_EQ(unfused.find("plain", 90, 90).refusal, "");

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <random>
 #include <stdexcept>
+#include <utility>
 
 namespace corun::differential {
 namespace {
@@ -151,10 +152,10 @@ std::string Trial::compare(const Case& test, const Outcome& outcome) {
     verdict = verdict_in(plan.report());
     batched = queue.stats().batched_launches;
   }
-  require(
-      batched == (outcome.batched ? jobs : 0) && verdict.find(outcome.report) != std::string::npos,
-      std::string{"expected "} + (outcome.batched ? "a batch, '" : "a refusal, '") +
-          std::string{outcome.report} + "', but: " + verdict);
+  require(std::cmp_equal(batched, outcome.batched ? jobs : 0) &&
+              verdict.find(outcome.report) != std::string::npos,
+          std::string{"expected "} + (outcome.batched ? "a batch, '" : "a refusal, '") +
+              std::string{outcome.report} + "', but: " + verdict);
   return verdict;
 }
 
