@@ -183,7 +183,8 @@ TEST_P(Conformance, TheEnvironmentOverridesAQueuesStrategy) {
 
 TEST_P(Conformance, ASerialMapLeavesTheHostOut) {
   Words x(1000, 1);
-  const Over over = elements(x.size()).on_host([](std::size_t, std::size_t) { ADD_FAILURE(); });
+  const MapDomain over =
+      elements(x.size()).on_host([](std::size_t, std::size_t) { ADD_FAILURE(); });
   queue_under("CORUN_STRATEGY", "serial", device())
       .map(kernel("advance"), over, inout(x), chunk_length<unsigned>, 2U);
   EXPECT_EQ(x, Words(1000, 33));

@@ -86,7 +86,7 @@ void run_a_plan(Common& common, Queue& queue, std::uint32_t salt) {
 void map_on_both_sides(Common& common, Queue& queue, bool may_use_host) {
   constexpr std::uint32_t salt = 9;
   Words results(common.values.size());
-  const Over over = elements(results.size()).shape(one_each);
+  const MapDomain over = elements(results.size()).shape(one_each);
   const auto on_host = [&](std::size_t first, std::size_t count) {
     for (std::size_t i = first; i < first + count; ++i)
       results[i] = stepped(common.values[i], salt);

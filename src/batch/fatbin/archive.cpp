@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "batch/fatbin/elf.hpp"
+#include "batch/fatbin/grid_sync.hpp"
 #include "batch/fatbin/mapped_file.hpp"
 #include "batch/fatbin/options.hpp"
 #include "batch/fatbin/unit.hpp"
@@ -32,9 +33,6 @@ std::string advice(int architecture, std::string_view variant = "") {
 /// Adds the unit's candidates to `sources`, or says why it has none.
 std::string add_sources(Unit& unit, int ptx_version, int binary_version,
                         std::vector<Source>& sources) {
-  if (!unit.images(Kind::link_time_code).empty()) {
-    return "it was optimized at link time, which leaves no PTX of what runs; build without -dlto";
-  }
   auto candidates = unit.images(Kind::ptx, ptx_version);
   if (candidates.empty()) {
     const auto others = unit.images(Kind::ptx);
@@ -63,6 +61,11 @@ std::string add_sources(Unit& unit, int ptx_version, int binary_version,
 std::string find_sources(const std::vector<Unit*>& units, std::string_view kernel, int ptx_version,
                          int binary_version, std::vector<Source>& sources) {
   if (units.empty()) return "its device code was not found in the program's file";
+  // Before all else, since what that linker makes looks like a plain build without PTX.
+  if (std::ranges::any_of(units,
+                          [](Unit* u) { return !u->images(Kind::link_time_code).empty(); })) {
+    return "it was optimized at link time, which leaves no PTX of what runs; build without -dlto";
+  }
   const bool linked = std::ranges::any_of(units, &Unit::relocatable);
   for (Unit* unit : units) {
     if (linked && unit->made_by_linker()) continue;
@@ -78,6 +81,13 @@ std::string find_sources(const std::vector<Unit*>& units, std::string_view kerne
     }
   }
   return {};
+}
+
+bool shows_grid_sync(const std::vector<Unit*>& units, std::string_view kernel, int architecture) {
+  return std::ranges::any_of(units, [&](const Unit* unit) {
+    const auto cubins = unit->images(Kind::cubin, architecture);
+    return !cubins.empty() && synchronizes_grid(cubins[0]->unpack(), kernel);
+  });
 }
 
 /// Whether two units hold the same PTX for a kernel, whichever architecture runs.
@@ -141,6 +151,7 @@ Lookup Archive::find(std::string_view kernel, int ptx_version, int binary_versio
   std::vector<Source> sources;
   Lookup result{.missing = find_sources(units, kernel, ptx_version, binary_version, sources)};
   if (!result.missing.empty()) {
+    result.grid_sync = shows_grid_sync(units, kernel, binary_version);
     const auto shows_variables = [&](Unit* unit) {
       return unit->may_have_variables(binary_version);
     };
@@ -149,17 +160,19 @@ Lookup Archive::find(std::string_view kernel, int ptx_version, int binary_versio
   }
 
   result.ptx = sources[0].module;
-  const bool fusable = ptx::inspect(*result.ptx, kernel).fusable;
+  const ptx::Inspection inspection = ptx::inspect(*result.ptx, kernel);
   for (const Source& source : sources) {
-    const std::string option = first_risky_option(source.options, fusable);
+    const std::string option = first_risky_option(source.options, inspection.fusable);
     if (option.empty()) continue;
     result.refusal = option == "-g" ? "it is a debug build (-G)"
                                     : text("it was assembled with the ptxas option ", option,
                                            ", and might give other results without it");
   }
+  result.grid_sync = inspection.opaque && shows_grid_sync(units, kernel, binary_version);
   // The linker's unit, if there is one, comes first.
   const auto cubins = units[0]->images(Kind::cubin, binary_version);
-  if (fusable && !cubins.empty()) result.cubin = cubins[0]->unpack();
+  const bool compared = inspection.fusable || inspection.open_stack;
+  if (compared && !cubins.empty()) result.cubin = cubins[0]->unpack();
   return result;
 }
 

@@ -10,8 +10,12 @@ namespace corun::ptx {
 /// may, because nothing in the kernel communicates and no rounding can change.
 std::string find_obstacle_to_runs(const Kernel& kernel);
 
-/// Whether the kernel has the means to wait for another block: atomics whose results it uses, or
-/// volatile or ordered accesses.
+/// Whether the kernel has the means to wait for another block: atomics whose results it uses,
+/// volatile or ordered accesses, or fences.
 bool may_poll(const Kernel& kernel);
+
+/// Whether it waits at the barrier that only a cooperative launch sets up. Merely holding a
+/// grid_group, to ask for a thread's rank, does not count.
+bool synchronizes_grid(const Kernel& kernel);
 
 }  // namespace corun::ptx

@@ -50,7 +50,7 @@ void Checker::run(const Work& work, std::uint64_t launches_before, const char* o
   stats_.device_launches += launches;
   const auto staged = std::ranges::count_if(work.tasks, plan::is_staged, &plan::Task::kind);
   stats_.copies += staged;
-  stats_.transfers += staged;
+  stats_.device_copies += staged;
   ++stats_.submissions;
 
   // Whatever may wait for another queue does so outside the lock: this, and host functions.
