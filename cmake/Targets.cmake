@@ -8,11 +8,12 @@ endif()
 
 function(corun_configure target)
   set(warnings -Wall -Wextra -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
-  # In a unity build, one file's private names would be shadowed in the next.
+  # In a unity build, one file's private names would be shadowed in the next, and GCC takes each
+  # file for a header.
   if(NOT CORUN_UNITY)
     list(APPEND warnings -Wshadow)
   elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    list(APPEND warnings -Wshadow=local)
+    list(APPEND warnings -Wshadow=local -Wno-subobject-linkage)
   endif()
   # It would warn of what libstdc++ 12 itself uses in stable_sort.
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER 19)

@@ -13,6 +13,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,8 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 CUDA_SUFFIXES = (".cu", ".cuh")
 METAL_CPP = ROOT / ".cache" / "metal-cpp"
+PEERS = ROOT / ".cache" / "peers"
+PEERS_SOURCE = ROOT / "bench" / "peers"
 METAL_FLAGS = ["-fblocks", f"-isystem{METAL_CPP}", f"-isystem{ROOT / 'tests/metal/shim'}"]
 LINKAGE_CHECKS_OFF = "--checks=-misc-use-internal-linkage,-misc-use-anonymous-namespace"
 INCLUDE = re.compile(r'^#include "(.*)"', re.MULTILINE)
@@ -69,6 +72,13 @@ def flags_for(file: Path, build: dict[Path, Unit], toolkit: Path | None) -> list
     flags = [*build[nearest].flags, f"-I{ROOT / 'include'}", "-Wno-pragma-once-outside-header"]
     if is_for_metal(file):
         flags += METAL_FLAGS
+    if file.suffix == ".c":
+        return [f"-I{ROOT / 'include'}", "-std=c99"]
+    if file.is_relative_to(ROOT / "python"):
+        site = sysconfig.get_path("purelib")
+        flags += [f"-isystem{site}/nanobind/include", f"-isystem{sysconfig.get_path('include')}"]
+    if file.parent == PEERS_SOURCE:
+        flags = [f"-isystem{PEERS}/include/cccl", f"-isystem{PEERS}/include", *flags]
     if file.suffix in CUDA_SUFFIXES:
         # The host pass also parses and checks device code.
         return [
@@ -79,7 +89,7 @@ def flags_for(file: Path, build: dict[Path, Unit], toolkit: Path | None) -> list
             f"--cuda-path={toolkit}",
             f"-isystem{toolkit}/include/cccl",
             "-Wno-unknown-cuda-version",
-            "-std=c++17",
+            "-std=c++20" if file.parent == PEERS_SOURCE else "-std=c++17",
         ]
     return [*flags, "-xc++", *([f"-isystem{toolkit / 'include'}"] if toolkit else [])]
 
@@ -99,7 +109,9 @@ def in_groups(files: list[Path], build: dict[Path, Unit]) -> list[list[Path]]:
     """Files that are compiled as one. Most of the time goes on the headers that they share."""
     groups = collections.defaultdict(list)
     for file in sorted(files):
-        groups[build[file].file if file in build else file].append(file)
+        is_module = file.parent == ROOT / "python" / "src" and file.suffix == ".cpp"
+        unit = build[file].file if file in build else file.parent if is_module else file
+        groups[unit].append(file)
     return list(groups.values())
 
 
@@ -127,6 +139,10 @@ def main() -> int:
     if not METAL_CPP.is_dir():
         print("No metal-cpp: clang-tidy skips the files for Metal.")
         files = [file for file in files if not is_for_metal(file)]
+
+    if not PEERS.is_dir():
+        print("skipped: the code for CUDASTF and Taskflow; scripts/get-peers fetches their headers")
+        files = [file for file in files if file.parent != PEERS_SOURCE]
 
     flags = {file: flags_for(file, build, toolkit) for file in files}
     groups = in_groups(files, build)

@@ -41,7 +41,7 @@ struct Native<void(Parameters...)> {
 
 /// A `__device__` or `__constant__` variable, as either end of a copy or the target of a fill.
 template <class T>
-__attribute__((visibility("hidden"))) auto symbol(const T& variable) {
+CORUN_HIDDEN auto symbol(const T& variable) {
   return detail::Symbol<std::remove_all_extents_t<T>>{
       {detail::place_of(std::addressof(variable)), sizeof(T), detail::resolve_symbol}};
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #define CORUN_API __attribute__((visibility("default")))
+#define CORUN_HIDDEN __attribute__((visibility("hidden")))
 
 namespace corun {
 

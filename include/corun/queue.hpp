@@ -78,9 +78,8 @@ class CORUN_API Queue {
   /// Launches a `__global__` function; needs <corun/cuda.hpp>. Hidden, so that another library's
   /// copy, which asks another CUDA runtime, cannot stand in for it.
   template <class... Parameters, class... Arguments>
-  __attribute__((visibility("hidden"))) void launch(void (*kernel)(Parameters...),
-                                                    const Shape& shape,
-                                                    const Arguments&... arguments) {
+  CORUN_HIDDEN void launch(void (*kernel)(Parameters...), const Shape& shape,
+                           const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");
     add_launch(detail::Native<void(Parameters...)>::of(kernel), shape.geometry_,
@@ -96,9 +95,8 @@ class CORUN_API Queue {
   }
 
   template <class... Parameters, class... Arguments>
-  __attribute__((visibility("hidden"))) MapReport map(void (*kernel)(Parameters...),
-                                                      const MapDomain& over,
-                                                      const Arguments&... arguments) {
+  CORUN_HIDDEN MapReport map(void (*kernel)(Parameters...), const MapDomain& over,
+                             const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");
     return run_map(

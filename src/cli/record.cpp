@@ -30,7 +30,9 @@ Examples:
   corun record -o run.json --duration 10 -- ./server
   mpirun -n 4 corun record -o ranks -- ./solver)");
   command->callback([command, request, output, &program] {
-    if (program.empty() || command->remaining_size() > 0) {
+    const std::vector<std::string> stray = command->remaining();
+    if (!stray.empty() && stray.front().starts_with('-')) throw CLI::ExtrasError{stray};
+    if (program.empty() || !stray.empty()) {
       throw BadInput{"usage: corun record -o TRACE [--duration SECONDS] -- PROGRAM [ARG...]"};
     }
     request->command = program;

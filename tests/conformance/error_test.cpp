@@ -40,6 +40,14 @@ TEST_P(Conformance, ARejectedLaunchNamesTheKernelAndLeavesTheQueueAsItWas) {
   EXPECT_EQ(queue.stats().launches, 2);
 }
 
+TEST_P(Conformance, AFloatIsNotTakenForAnInteger) {
+  if (is_metal()) GTEST_SKIP() << "Metal's arguments are checked by their size alone";
+  const auto x = upload(counting(4));
+  Queue queue{device()};
+  expect_invalid({"argument 3", "floating-point"},
+                 [&] { queue.launch(kernel("advance"), items(4), inout(x), 4U, 1.0F); });
+}
+
 TEST_P(Conformance, BadSizesAreErrorsAndNeverWrap) {
   const auto x = device().alloc<float>(10);
   expect_invalid({"out of range", "10"}, [&] { static_cast<void>(x.slice(8, 3)); });

@@ -91,7 +91,8 @@ void Kernel::read_parameters(std::size_t count) {
   const Driver& driver = context_->driver();
   std::vector<ptx::Parameter> parameters(count);
   for (std::size_t i = 0; i < count; ++i) {
-    auto& [offset, size] = parameters[i];
+    auto& [offset, size, type] = parameters[i];
+    if (i < source_.inspection.parameters.size()) type = source_.inspection.parameters[i].type;
     driver.check(driver.cuFuncGetParamInfo(function_.handle, i, &offset, &size),
                  text("read the parameters of ", name()));
     argument_bytes_ = offset + size;
@@ -166,7 +167,7 @@ Kernel::Encoded Kernel::encode(const detail::Geometry& geometry,
 void Kernel::pack(std::span<const Argument> arguments, std::byte* to) const {
   const ptx::Parameter* parameter = source_.inspection.parameters.data();
   for (const Argument& argument : arguments) {
-    const auto& [offset, size] = *parameter++;
+    const auto& [offset, size, type] = *parameter++;
     if (argument.kind == Argument::Kind::local) {
       reject("local() is for OpenCL; in CUDA, give the shape .shared(bytes)");
     }
@@ -175,6 +176,12 @@ void Kernel::pack(std::span<const Argument> arguments, std::byte* to) const {
              counted(argument.size, "byte", "bytes"), ", but its parameter has ", size);
     }
     if (argument.value != nullptr) {
+      if (type != 'b' &&
+          argument.kind == (type == 'f' ? Argument::Kind::integer : Argument::Kind::floating)) {
+        reject("argument ", &argument - arguments.data() + 1,
+               type == 'f' ? " is an integer" : " is a floating-point number",
+               ", but its parameter is not");
+      }
       copy_small(to + offset, argument.value, size);
     } else {
       const std::uint64_t address =

@@ -22,8 +22,12 @@ struct Variable {
 struct Parameter {
   std::size_t offset = 0;
   std::size_t size = 0;
+  char type = 'b';  ///< As PTX begins it: 'f', 's' or 'u' for a number, and 'b' for untyped bytes.
 
-  bool operator==(const Parameter&) const = default;
+  /// Whether the two lie alike.
+  bool operator==(const Parameter& other) const {
+    return offset == other.offset && size == other.size;
+  }
 };
 
 /// Reasons are clauses about the kernel, such as "it uses thread block clusters".
