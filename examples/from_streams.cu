@@ -37,20 +37,11 @@ void with_streams(const Images& images, const std::vector<cudaStream_t>& streams
   cudaDeviceSynchronize();
 }
 
-void with_corun(const Images& images) {
+void give(corun::Queue& queue, const Images& images) {
   // After: the same kernel, and a thousand launches run as one.
-  corun::Queue queue{corun::Device::open("cuda:0")};
   for (const Image& im : images)
     queue.launch(blur, corun::blocks(im.grid, {32, 16}), corun::in(im.src, im.w * im.h),
                  corun::out(im.dst, im.w * im.h), im.w, im.h);
-  queue.finish();
-}
-
-void give(corun::Queue& queue, const Images& images) {
-  for (const Image& im : images) {
-    queue.launch(blur, corun::blocks(im.grid, {32, 16}), corun::in(im.src, im.w * im.h),
-                 corun::out(im.dst, im.w * im.h), im.w, im.h);
-  }
 }
 
 void in_your_stream(corun::Queue& queue, const Images& images, cudaStream_t stream,
@@ -105,7 +96,7 @@ bool run() {
   };
   const auto expected = result_of([&] { with_streams(images, streams); });
   in_your_stream(queue, images, streams[0], host);
-  const bool right = host == expected && result_of([&] { with_corun(images); }) == expected &&
+  const bool right = host == expected && result_of([&] { give(queue, images); }) == expected &&
                      result_of([&] { with_a_library(queue, images); }) == expected &&
                      result_of([&] { with_a_plan(queue, images); }) == expected;
   for (cudaStream_t stream : streams) cudaStreamDestroy(stream);

@@ -55,7 +55,7 @@ is_present() {
 # Homebrew's name for a Debian package. Nothing where macOS has it already, or does without.
 formula_for() {
   case $1 in
-    g++ | ocl-icd-opencl-dev | libsqlite3-dev | zlib1g-dev | python3-pip) ;;
+    g++ | ocl-icd-opencl-dev | libsqlite3-dev | zlib1g-dev | python3 | python3-pip) ;;
     libdw-dev | pocl-opencl-icd | oclgrind) ;;
     ninja-build) echo ninja ;;
     opencl-c-headers) echo opencl-headers ;;
@@ -137,7 +137,7 @@ need_to_build() {
     libcli11-dev libfmt-dev rapidjson-dev libsqlite3-dev zlib1g-dev libdw-dev "$@"
   if is_macos; then want_metal_cpp || true; fi
 }
-need_to_build_tests() { need_to_build libgtest-dev libgmock-dev "$@"; }
+need_to_build_tests() { need_to_build libgtest-dev libgmock-dev python3 "$@"; }
 
 readonly actionlint_version=1.7.12
 readonly actionlint_home=.cache/actionlint-$actionlint_version
@@ -147,6 +147,17 @@ want_actionlint() {
   if [[ -x $actionlint_home/bin/actionlint ]] || ! has_program micromamba; then return; fi
   micromamba create --quiet --yes --no-deps --prefix "$PWD/$actionlint_home" \
     --override-channels --channel conda-forge actionlint=$actionlint_version
+}
+
+readonly lint_tools=.cache/lint-tools
+
+need_lint_tools() {
+  local pins=scripts/lint-requirements.txt
+  if cmp -s $pins $lint_tools/installed.txt; then return; fi
+  say "Installing with pip into $lint_tools: $(xargs <$pins)"
+  python3 -m venv --clear $lint_tools
+  $lint_tools/bin/pip install --quiet --disable-pip-version-check --no-compile -r $pins
+  cp $pins $lint_tools/installed.txt
 }
 
 use_ccache() {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace corun::cli {
@@ -25,9 +26,13 @@ inline std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 /// The choice that was probably meant, or else all of them.
 inline std::string suggest(std::string_view typed, const std::vector<std::string>& choices) {
-  const auto distance = [&](const std::string& choice) { return edit_distance(typed, choice); };
+  // Between two as near, the one with the same letters.
+  const auto distance = [&](const std::string& choice) {
+    return std::pair{edit_distance(typed, choice), !std::ranges::is_permutation(typed, choice)};
+  };
   const auto nearest = std::ranges::min_element(choices, {}, distance);
-  if (nearest != choices.end() && distance(*nearest) <= 2) return "Did you mean " + *nearest + '?';
+  if (nearest != choices.end() && distance(*nearest).first <= 2)
+    return "Did you mean " + *nearest + '?';
   std::string all;
   for (const std::string& choice : choices) all += (all.empty() ? "There is " : ", ") + choice;
   return all + '.';

@@ -30,14 +30,15 @@ def anchors(page):
 def problems_of(page, programs):
     text = page.read_text()
     for language, code in BLOCK.findall(text):
-        if language not in SUFFIXES:
+        # How to call PyTorch's profiler is not our code.
+        if language not in SUFFIXES or "torch.profiler" in code:
             continue
         sources = [source for suffix, source in programs if suffix in SUFFIXES[language]]
         # Blank lines part pieces that need not be neighbours in the program.
         pieces = [squeezed(piece) for piece in code.split("\n\n")]
         if not any(all(piece in source for piece in pieces) for source in sources):
             yield f"no program has this code:\n{code}"
-    for name, anchor in LINK.findall(text):
+    for name, anchor in LINK.findall(BLOCK.sub("", text)):
         target = page.parent / name if name else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
             yield f"{name}#{anchor} leads nowhere"

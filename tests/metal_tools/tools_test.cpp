@@ -4,7 +4,7 @@
 
 #include <corun/corun.hpp>
 
-#include "bench/corun_variants.hpp"
+#include "bench/corun_ways.hpp"
 #include "bench/metal/host_add.hpp"
 #include "metal/stand_in/stand_in.hpp"
 #include "probe/rig.hpp"
@@ -77,9 +77,11 @@ TEST(MetalBench, EveryVariantGivesTheSerialResult) {
   const bench::Workload workload = small_workload();
   const auto backend = bench::open_metal(device);
   const auto rig = backend->load(workload);
-  bench::Variants variants = rig->native_variants();
-  bench::add_corun_variants(variants, device, *rig);
-  const bench::Result result = bench::measure(workload, *rig, variants, once);
+  const auto add = [&](auto& ways, const auto& launches) {
+    bench::add_corun_ways(
+        ways, device, [&](Queue& queue) { rig->submit(queue, launches); }, true);
+  };
+  const bench::Result result = bench::measure(workload, *rig, rig->native_variants(), once, add);
   EXPECT_THAT(result.wrong, IsEmpty());
   EXPECT_THAT(names_of(result.timings),
               ElementsAre("serial_encoder", "concurrent_encoder", "command_buffers_32", "queues_32",

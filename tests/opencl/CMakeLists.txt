@@ -9,5 +9,6 @@ find_program(CORUN_OCLGRIND oclgrind)
 foreach(suite opencl_tests conformance_tests)
   add_test(NAME Oclgrind.${suite} COMMAND ${CMAKE_COMMAND} -DOCLGRIND=${CORUN_OCLGRIND}
     -DSUITE=$<TARGET_FILE:${suite}> -P ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.cmake)
-  set_tests_properties(Oclgrind.${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no Oclgrind")
+  set_tests_properties(Oclgrind.${suite} PROPERTIES TIMEOUT 300
+    SKIP_REGULAR_EXPRESSION "skipped: no Oclgrind")
 endforeach()

@@ -19,9 +19,9 @@ class CApi : public OwnObjects {
     if (IsSkipped()) return;
     memory = own_buffer({1, 2, 3, 4, 5, 6, 7, 8});
     cl_kernel kernel = own_kernel(
-        "__kernel void step(__global int* x, int n) { x[get_global_id(0)] = x[get_global_id(0)] * "
+        "__kernel void digit(__global int* x, int n) { x[get_global_id(0)] = x[get_global_id(0)] * "
         "10 + n; }",
-        "step");
+        "digit");
     ok(corun_opencl_borrow_context(context(), id(), &borrowed));
     ok(corun_opencl_borrow_kernel(borrowed, kernel, &step));
     ok(corun_opencl_borrow_buffer(borrowed, memory, &x));
@@ -77,7 +77,7 @@ TEST_F(CApi, RunsOnTheCallersObjectsAndInTheCallersQueue) {
   corun_ticket_release(ticket);
 }
 
-TEST_F(CApi, PlansEventsLibraryCallsAndOwnersKeepTheirOrder) {
+TEST_F(CApi, PlansNativeEventsLibraryCallsAndOwnersKeepTheirOrder) {
   corun_plan* plan = nullptr;
   ok(corun_queue_record(queue, give<1>, this, &plan));
   cl_event gate = own(clCreateUserEvent(context(), nullptr), clReleaseEvent);
@@ -116,7 +116,7 @@ TEST_F(CApi, RefusesWhatCHasNoTypesFor) {
   };
   const corun_argument good = corun_access(CORUN_INOUT, corun_slice(x, 0, 16));
   refused(launch({}, good), "rank is 1, 2 or 3");
-  refused(launch(four, {}), "cannot launch step: argument 1: there is no kind 0");
+  refused(launch(four, {}), "cannot launch digit: argument 1: there is no kind 0");
   refused(launch(four, corun_value(nullptr, 4)), "its value is null");
   refused(launch(four, corun_access(CORUN_IN, corun_slice(x, 24, 16))), "out of range");
   refused(launch(four, corun_access(CORUN_IN, corun_slice(x, 64, 0))), "out of range");

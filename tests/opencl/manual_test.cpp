@@ -9,7 +9,7 @@ namespace {
 
 using Manual = OwnObjects;
 
-TEST_F(Manual, BorrowsAProgramsOwnObjects) {
+TEST_F(Manual, BorrowsAProgramsObjectsAndNativeEvents) {
   cl_context own_context = context();
   cl_device_id own_device = id();
   cl_command_queue your_queue = own_queue();
