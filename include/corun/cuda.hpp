@@ -31,8 +31,7 @@ inline int resolve_symbol(const void* variable, void** address) {
 
 template <class... Parameters>
 struct Native<void(Parameters...)> {
-  // Always inlined, so that another library's copy cannot stand in for it.
-  __attribute__((always_inline)) static NativeKernel of(void (*kernel)(Parameters...)) {
+  CORUN_INLINE static NativeKernel of(void (*kernel)(Parameters...)) {
     return {reinterpret_cast<const void*>(kernel), resolve_kernel, sizeof...(Parameters)};
   }
 };
@@ -41,7 +40,7 @@ struct Native<void(Parameters...)> {
 
 /// A `__device__` or `__constant__` variable, as either end of a copy or the target of a fill.
 template <class T>
-CORUN_HIDDEN auto symbol(const T& variable) {
+CORUN_INLINE auto symbol(const T& variable) {
   return detail::Symbol<std::remove_all_extents_t<T>>{
       {detail::place_of(std::addressof(variable)), sizeof(T), detail::resolve_symbol}};
 }

@@ -81,7 +81,7 @@ class CORUN_API Device {
   void prepare(const Kernel& kernel) const;
 
   template <class... Parameters>
-  CORUN_HIDDEN void prepare(void (*kernel)(Parameters...)) const {
+  CORUN_INLINE void prepare(void (*kernel)(Parameters...)) const {
     prepare_native(detail::Native<void(Parameters...)>::of(kernel));
   }
 

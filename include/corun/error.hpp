@@ -4,7 +4,8 @@
 #include <string>
 
 #define CORUN_API __attribute__((visibility("default")))
-#define CORUN_HIDDEN __attribute__((visibility("hidden")))
+// For what asks the caller's own CUDA runtime, so that no other library's copy stands in for it.
+#define CORUN_INLINE __attribute__((always_inline)) inline
 
 namespace corun {
 

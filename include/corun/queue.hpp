@@ -75,10 +75,9 @@ class CORUN_API Queue {
     add_launch(kernel, shape.geometry_, {detail::describe(arguments)...});
   }
 
-  /// Launches a `__global__` function; needs <corun/cuda.hpp>. Hidden, so that another library's
-  /// copy, which asks another CUDA runtime, cannot stand in for it.
+  /// Launches a `__global__` function; needs <corun/cuda.hpp>.
   template <class... Parameters, class... Arguments>
-  CORUN_HIDDEN void launch(void (*kernel)(Parameters...), const Shape& shape,
+  CORUN_INLINE void launch(void (*kernel)(Parameters...), const Shape& shape,
                            const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");
@@ -95,7 +94,7 @@ class CORUN_API Queue {
   }
 
   template <class... Parameters, class... Arguments>
-  CORUN_HIDDEN MapReport map(void (*kernel)(Parameters...), const MapDomain& over,
+  CORUN_INLINE MapReport map(void (*kernel)(Parameters...), const MapDomain& over,
                              const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");

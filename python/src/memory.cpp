@@ -132,7 +132,11 @@ Memory of_host_buffer(nb::handle array) {
 Memory of_dlpack(nb::handle array) {
   using Tensor = nb::ndarray<nb::ro, nb::c_contig>;
   auto tensor = std::make_unique<Tensor>();
-  require_contiguous(nb::try_cast(array, *tensor, false));
+  if (!nb::try_cast(array, *tensor, false)) {
+    nb::ndarray<nb::ro> strided;
+    require_contiguous(!nb::try_cast(array, strided, false));
+    throw Failure{"an array of type " + type_name_of(array) + " cannot be taken through DLPack"};
+  }
   nb::ndarray<nb::c_contig> writable;
   Memory memory{.place = Place::host,
                 .range = corun_pointer(tensor->data(), tensor->nbytes()),

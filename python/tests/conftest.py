@@ -31,6 +31,17 @@ DIALECTS = {
 }
 
 
+class OnlyDlpack:
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
 def open_or_skip(api):
     try:
         return corun.Device.open(api)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from conftest import OnlyDlpack
 
 import corun
 
@@ -16,12 +17,6 @@ class OnlyInterface:
     def __init__(self, array):
         self.array = array
         self.__cuda_array_interface__ = array.__cuda_array_interface__
-
-
-class OnlyDlpack:
-    def __init__(self, array):
-        self.__dlpack__ = array.__dlpack__
-        self.__dlpack_device__ = array.__dlpack_device__
 
 
 @pytest.fixture(params=["cupy", "torch", "interface", "dlpack"])

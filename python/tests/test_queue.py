@@ -4,6 +4,7 @@ import weakref
 
 import numpy as np
 import pytest
+from conftest import OnlyDlpack
 
 import corun
 
@@ -110,11 +111,6 @@ def test_map_takes_elements_and_rows(queue, kernel):
 
 
 def test_dlpack_alone_will_do(device, queue):
-    class OnlyDlpack:
-        def __init__(self, array):
-            self.__dlpack__ = array.__dlpack__
-            self.__dlpack_device__ = array.__dlpack_device__
-
     x = device.alloc(4, np.int32)
     back = np.zeros(4, np.int32)
     queue.copy(x, OnlyDlpack(np.arange(4, dtype=np.int32)))

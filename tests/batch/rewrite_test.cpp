@@ -7,6 +7,7 @@
 
 #include "batch/ptx/inspect.hpp"
 #include "batch/toolkit.hpp"
+#include "support/seeds.hpp"
 #include "support/text.hpp"
 
 namespace corun::ptx {
@@ -97,7 +98,7 @@ TEST(Rewrite, KeepsTheKernelsNameRecognizable) {
 TEST(Rewrite, RefusesOrRewritesDamagedText) {
   std::mt19937 random(1);
   int rewritten = 0;
-  for (int round = 0; round < 15'000; ++round) {
+  for (unsigned round = 0; round < testing::seeds(20'000); ++round) {
     std::string text = busy_module();
     const std::size_t at = random() % text.size();
     const std::string piece = text.substr(random() % text.size(), random() % 12);

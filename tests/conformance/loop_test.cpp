@@ -19,7 +19,8 @@ TEST_P(Conformance, ALoopGetsEachRoundsOwnScalarsShapesAndMemory) {
     std::mt19937 random{1};
     for (std::uint32_t round = 0; round < 12; ++round) {
       // Two rounds in three differ from the usual in one launch, each in another way.
-      const std::uint32_t odd_one = round % 3 == 0 ? launches : random() % launches;
+      const std::uint32_t odd_one =
+          round % 3 == 0 ? launches : static_cast<std::uint32_t>(random() % launches);
       for (std::uint32_t i = 0; i < launches; ++i) {
         const std::uint32_t first =
             (i + (i == odd_one && round % 3 == 1 ? 1 : 0)) % slots * slot_words;

@@ -30,9 +30,9 @@ function(corun_use_metal_cpp target)
   set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER
     "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/with-clang;${CORUN_CLANG};${launcher}")
   target_compile_options(${target} PRIVATE -fblocks -O0)
-  # The project's compiler links, with its own sanitizers' libraries.
+  # The project's compiler has other warnings, and links with its own sanitizers' libraries.
   if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+    target_compile_options(${target} PRIVATE -Wno-unknown-warning-option -fno-sanitize=all)
   endif()
   target_include_directories(${target} SYSTEM PRIVATE
     ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/shim ${CORUN_METAL_CPP_DIR})
