@@ -22,7 +22,11 @@ PANELS = [
             ("peer", "best of CUDASTF and Taskflow", "#e69f00"),
         ],
     ),
-    ("Planned once", "corun_replay", [("native_replay", "", "#0072b2"), ("peer_replay", "", "#e69f00")]),
+    (
+        "Planned once",
+        "corun_replay",
+        [("native_replay", "", "#0072b2"), ("peer_replay", "", "#e69f00")],
+    ),
 ]
 TICKS = [0.5, 1, 2, 5, 10, 20, 50, 100]
 
@@ -56,7 +60,9 @@ def main() -> None:
         raise SystemExit(__doc__)
     # So that the same run gives the same file.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "corun"}):
-        draw(json.loads(Path(sys.argv[1]).read_text())).savefig(sys.argv[2], metadata={"Date": None})
+        draw(json.loads(Path(sys.argv[1]).read_text())).savefig(
+            sys.argv[2], metadata={"Date": None}
+        )
 
 
 if __name__ == "__main__":

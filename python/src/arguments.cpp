@@ -8,7 +8,9 @@ namespace corun::python {
 namespace {
 
 std::size_t size_from(nb::handle number) {
-  const Py_ssize_t size = PyNumber_AsSsize_t(number.ptr(), PyExc_OverflowError);
+  const Py_ssize_t size = PyLong_CheckExact(number.ptr())
+                              ? PyLong_AsSsize_t(number.ptr())
+                              : PyNumber_AsSsize_t(number.ptr(), PyExc_OverflowError);
   if (size == -1 && PyErr_Occurred() != nullptr) throw nb::python_error{};
   if (size < 0) throw Failure{"a size is negative: " + std::to_string(size)};
   return size;
@@ -21,61 +23,54 @@ unsigned read_sizes(nb::handle given, std::size_t (&sizes)[3], std::size_t beyon
     sizes[0] = size_from(given);
     return 1;
   }
-  const nb::tuple all{given};
+  const auto all = PyTuple_Check(given.ptr()) ? nb::borrow<nb::tuple>(given) : nb::tuple{given};
   if (all.empty() || all.size() > 3) throw Failure{"a shape has one to three sizes"};
   for (std::size_t i = 0; i < all.size(); ++i) sizes[i] = size_from(all[i]);
   return static_cast<unsigned>(all.size());
 }
 
-corun_shape blocks(nb::handle grid, nb::handle block, nb::handle shared_bytes) {
+nb::object blocks(nb::handle grid, nb::handle block, nb::handle shared_bytes) {
   corun_shape shape{.counts = CORUN_BLOCKS, .shared_bytes = size_from(shared_bytes)};
   shape.rank = std::max(read_sizes(grid, shape.size), read_sizes(block, shape.block));
-  return shape;
+  return Light<corun_shape>::make(shape);
 }
 
-corun_shape items(nb::handle size, nb::handle block, nb::handle offset) {
+nb::object items(nb::handle size, nb::handle block, nb::handle offset) {
   corun_shape shape{.counts = CORUN_ITEMS};
   shape.rank = read_sizes(size, shape.size);
   if (!block.is_none()) shape.rank = std::max(shape.rank, read_sizes(block, shape.block));
   if (!offset.is_none()) shape.rank = std::max(shape.rank, read_sizes(offset, shape.offset, 0));
-  return shape;
+  return Light<corun_shape>::make(shape);
 }
 
 template <corun_kind kind>
-Argument access(nb::handle array) {
-  Memory memory = memory_of(array);
-  if (kind != CORUN_IN) require_writable(memory);
-  corun_argument described = corun_access(kind, memory.range);
-  described.bytes = memory.element_bytes;
-  return {described, std::move(memory)};
+nb::object access(nb::handle array) {
+  return Light<Argument>::make({kind, nb::borrow(array)});
 }
 
-Argument local(nb::handle count, nb::handle dtype) {
-  Argument argument{{.kind = CORUN_LOCAL}};
-  if (__builtin_mul_overflow(size_from(count), size_of(plain_dtype(dtype)),
-                             &argument.described.bytes)) {
+nb::object local(nb::handle count, nb::handle dtype) {
+  std::size_t bytes = 0;
+  if (__builtin_mul_overflow(size_from(count), size_of(plain_dtype(dtype)), &bytes)) {
     throw Failure{"that much local memory is larger than any memory"};
   }
-  return argument;
+  return Light<Argument>::make({.kind = CORUN_LOCAL, .bytes = bytes});
 }
 
 template <corun_kind kind>
-Argument chunk_number(nb::handle type) {
+nb::object chunk_number(nb::handle type) {
   const nb::object dtype = plain_dtype(type);
   if (!nb::cast<bool>(nb::str{"iu"}.attr("__contains__")(dtype.attr("kind")))) {
     throw Failure{"a chunk's length and offset are integers"};
   }
-  return {{.kind = kind, .bytes = size_of(dtype)}};
+  return Light<Argument>::make({.kind = kind, .bytes = size_of(dtype)});
 }
 
 }  // namespace
 
 void add_arguments(nb::module_& module) {
   using nb::arg;
-  // NOLINTBEGIN(bugprone-unused-raii): making one registers the class
-  nb::class_<corun_shape>(module, "Shape", nb::is_final(), "Made by blocks or items.");
-  nb::class_<Argument>(module, "Argument", nb::is_final(), "Made by in_, out and their like.");
-  // NOLINTEND(bugprone-unused-raii)
+  Light<corun_shape>::define(module, "corun.Shape", "Made by blocks or items.");
+  Light<Argument>::define(module, "corun.Argument", "Made by in_, out and their like.");
 
   module.def("blocks", blocks, arg("grid"), arg("block"), nb::kw_only(), arg("shared_bytes") = 0,
              "`grid` blocks of `block` threads, as CUDA counts.");

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <optional>
-
-#include "memory.hpp"
+#include "light.hpp"
 
 namespace corun::python {
 
-/// What in_(), out(), local() and their like make.
+/// What in_(), out(), local() and their like make. An array is looked at only when it is launched.
 struct Argument {
-  corun_argument described;
-  std::optional<Memory> memory;
+  corun_kind kind;
+  nb::object array;
+  std::size_t bytes = 0;
 };
 
 }  // namespace corun::python

@@ -36,16 +36,25 @@ std::optional<std::uintptr_t> Streams::resolve(nb::handle chosen, const Device& 
   return found;
 }
 
+const corun_shape& shape_in(nb::handle object) {
+  if (const corun_shape* const shape = Light<corun_shape>::in(object)) return *shape;
+  throw nb::type_error(
+      ("expected corun.blocks() or corun.items(), not " + type_name_of(object)).c_str());
+}
+
 void Launches::add_all(nb::handle launches) {
-  for (const nb::handle item : launches) {
-    const auto number = [&] { return "launch " + std::to_string(launches_.size()); };
-    const nb::tuple launch =
-        nb::isinstance<nb::tuple>(item) ? nb::borrow<nb::tuple>(item) : nb::tuple{};
-    if (launch.size() < 2 || !nb::isinstance<Kernel>(launch[0]) ||
-        !nb::isinstance<corun_shape>(launch[1])) {
-      throw nb::type_error((number() + " is no tuple of a kernel, a shape and arguments").c_str());
+  const nb::tuple all{launches};
+  launches_.reserve(all.size());
+  for (const nb::handle item : all) {
+    const auto launch = PyTuple_Check(item.ptr()) ? nb::borrow<nb::tuple>(item) : nb::tuple{};
+    Kernel* kernel = nullptr;
+    if (launch.size() < 2 || !nb::try_cast(launch[0], kernel) || kernel == nullptr) {
+      throw nb::type_error(("launch " + std::to_string(launches_.size()) +
+                            " is no tuple of a kernel, a shape and arguments")
+                               .c_str());
     }
-    add(nb::cast<const Kernel&>(launch[0]), nb::cast<const corun_shape&>(launch[1]), launch, 2);
+    if (launches_.empty()) arguments_.reserve(all.size() * (launch.size() - 2));
+    add(*kernel, shape_in(launch[1]), launch, 2);
   }
 }
 
@@ -69,15 +78,18 @@ void Launches::add(const Kernel& kernel, const corun_shape& shape, const nb::tup
 }
 
 corun_argument Launches::describe(nb::handle given, Launch& launch) {
-  if (!nb::isinstance<Argument>(given)) return describe_value(given);
-  const auto& argument = nb::cast<const Argument&>(given);
-  if (argument.memory) {
-    streams_.add(*argument.memory, device_);
-    if (argument.memory->place == Memory::Place::host) {
-      launch.host_arrays.push_back(arguments_.size() - launch.first);
-    }
+  const Argument* const argument = Light<Argument>::in(given);
+  if (argument == nullptr) return describe_value(given);
+  if (!argument->array.is_valid()) return {.kind = argument->kind, .bytes = argument->bytes};
+
+  const Memory memory = memory_of(argument->array);
+  if (argument->kind != CORUN_IN) require_writable(memory);
+  streams_.add(memory, device_);
+  if (!memory.owner.is(argument->array)) owners_.append(memory.owner);
+  if (memory.place == Memory::Place::host) {
+    launch.host_arrays.push_back(arguments_.size() - launch.first);
   }
-  return argument.described;
+  return {.kind = argument->kind, .bytes = memory.element_bytes, .range = memory.range};
 }
 
 corun_argument Launches::describe_value(nb::handle given) {

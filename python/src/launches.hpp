@@ -23,6 +23,8 @@ class Streams {
   std::vector<Stream> streams_;
 };
 
+const corun_shape& shape_in(nb::handle object);
+
 /// Python's launches, read in one pass, so that they can be given without the interpreter's lock.
 class Launches {
  public:

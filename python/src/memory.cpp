@@ -18,8 +18,7 @@ struct Names {
   nb::handle data = name("data");
   nb::handle ptr = name("ptr");
   nb::handle device_id = name("device_id");
-  nb::handle flags = name("flags");
-  nb::handle c_contiguous = name("c_contiguous");
+  nb::handle is_c_contiguous = name("_c_contiguous");
   nb::handle nbytes = name("nbytes");
   nb::handle itemsize = name("itemsize");
   nb::handle data_ptr = name("data_ptr");
@@ -59,18 +58,19 @@ Memory of_buffer(nb::handle array) {
   const auto& buffer = nb::cast<const Buffer&>(array);
   const std::size_t each = buffer.element_bytes;
   return {.place = Place::buffer,
-          .range = corun_slice(buffer.handle.get(), buffer.first * each, buffer.count * each),
-          .element_bytes = each};
+          .range = corun_slice(buffer.handle.get(), buffer.first * each, buffer.count * each)};
 }
 
 // CuPy and PyTorch offer both general protocols too, but each takes them microseconds.
 Memory of_cupy(nb::handle array) {
   const Names& n = names();
-  require_contiguous(nb::cast<bool>(array.attr(n.flags).attr(n.c_contiguous)));
+  // The public way to ask builds an object, and takes as long as all the rest.
+  const nb::object quick = nb::getattr(array, n.is_c_contiguous, nb::none());
+  require_contiguous(
+      nb::cast<bool>(quick.is_none() ? array.attr("flags").attr("c_contiguous") : quick));
   const nb::object data = array.attr(n.data);
   return {.place = Place::cuda,
           .range = range_at(data.attr(n.ptr), array.attr(n.nbytes)),
-          .element_bytes = nb::cast<std::size_t>(array.attr(n.itemsize)),
           .device = nb::cast<int>(data.attr(n.device_id)),
           .stream = Stream{Stream::Of::cupy}};
 }
@@ -79,13 +79,14 @@ Memory of_torch(nb::handle tensor) {
   const Names& n = names();
   require_contiguous(nb::cast<bool>(tensor.attr(n.is_contiguous)()));
   Memory memory{.place = Place::host,
-                .range = range_at(tensor.attr(n.data_ptr)(), tensor.attr(n.nbytes)),
-                .element_bytes = nb::cast<std::size_t>(tensor.attr(n.itemsize))};
+                .range = range_at(tensor.attr(n.data_ptr)(), tensor.attr(n.nbytes))};
   if (nb::cast<bool>(tensor.attr(n.is_cuda))) {
     memory.place = Place::cuda;
     memory.device = nb::cast<int>(tensor.attr(n.get_device)());
     memory.stream = Stream{Stream::Of::torch};
-  } else if (!nb::cast<bool>(tensor.attr(n.is_cpu))) {
+  } else if (nb::cast<bool>(tensor.attr(n.is_cpu))) {
+    memory.element_bytes = nb::cast<std::size_t>(tensor.attr(n.itemsize));
+  } else {
     throw Failure{"a tensor is neither on a CUDA device nor on the CPU"};
   }
   return memory;
@@ -109,7 +110,6 @@ Memory of_cuda_interface(const nb::dict& interface) {
   const nb::object stream = entry("stream");
   return {.place = Place::cuda,
           .range = {nullptr, nb::cast<std::uintptr_t>(data[0]), bytes},
-          .element_bytes = each,
           .is_read_only = nb::cast<bool>(data[1]),
           .stream = Stream{Stream::Of::array, stream.is_none() ? 0 : stream_from(stream)}};
 }
@@ -155,11 +155,26 @@ Memory of_dlpack(nb::handle array) {
   return memory;
 }
 
-Memory find_memory(nb::handle array) {
+using Reader = Memory (*)(nb::handle);
+
+/// Null unless its type alone says how to read it. The answer for the last such type is kept.
+Reader reader_for(nb::handle array) {
+  static PyObject* last_type = nullptr;
+  static Reader last = nullptr;
+  if (array.type().ptr() == last_type) return last;
   const Names& n = names();
-  if (nb::isinstance<Buffer>(array)) return of_buffer(array);
-  if (is_instance(array, n.cupy, n.ndarray)) return of_cupy(array);
-  if (is_instance(array, n.torch, n.tensor)) return of_torch(array);
+  Reader reader = nullptr;
+  if (nb::isinstance<Buffer>(array)) reader = of_buffer;
+  if (is_instance(array, n.cupy, n.ndarray)) reader = of_cupy;
+  if (is_instance(array, n.torch, n.tensor)) reader = of_torch;
+  if (reader == nullptr) return nullptr;
+  last = reader;
+  Py_XSETREF(last_type, Py_NewRef(array.type().ptr()));
+  return reader;
+}
+
+Memory find_memory(nb::handle array) {
+  if (const Reader read = reader_for(array)) return read(array);
   const nb::object interface = nb::getattr(array, "__cuda_array_interface__", nb::none());
   if (!interface.is_none()) return of_cuda_interface(nb::cast<nb::dict>(interface));
   if (PyObject_CheckBuffer(array.ptr()) != 0) return of_host_buffer(array);

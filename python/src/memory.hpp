@@ -24,7 +24,7 @@ struct Memory {
 
   Place place;
   corun_range range;
-  std::size_t element_bytes;
+  std::size_t element_bytes = 0;  ///< Of a host array, for a map.
   bool is_read_only = false;
   int device = -1;  ///< Of a CUDA array that says so.
   std::optional<Stream> stream;

@@ -116,10 +116,10 @@ Give giving(const Launches& launches) {
   return keeping(launches.owners(), [&](corun_queue* queue) { launches.give(queue); });
 }
 
-void launch(Queue& queue, const Kernel& kernel, const corun_shape& shape, const nb::args& arguments,
+void launch(Queue& queue, const Kernel& kernel, nb::handle shape, const nb::args& arguments,
             nb::handle stream) {
   Launches launches{queue.device()};
-  launches.add(kernel, shape, arguments);
+  launches.add(kernel, shape_in(shape), arguments);
   queue.use_on(launches.streams(), stream, giving(launches));
 }
 

@@ -24,11 +24,6 @@ def test_a_compile_error_has_the_log(device):
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
-        (lambda: corun.in_([1, 2]), TypeError, "not list"),
-        (lambda: corun.in_(X[::2]), corun.Error, "not contiguous"),
-        (lambda: corun.in_(np.zeros((2, 3)).T), corun.Error, "not contiguous"),
-        (lambda: corun.in_(np.array([None])), corun.Error, "type object"),
-        (lambda: corun.out(b"bytes"), corun.Error, "read-only"),
         (lambda: corun.items(-1), corun.Error, "negative"),
         (lambda: corun.items(1.5), TypeError, "integer"),
         (lambda: corun.blocks((1, 1, 1, 1), 1), corun.Error, "one to three"),
@@ -44,6 +39,11 @@ def test_a_bad_description_is_refused(make, error, message):
     ("arguments", "error", "message"),
     [
         ((X, 1), TypeError, r"advance: argument 1: .*corun\.in_"),
+        ((corun.in_([1, 2]), 1), TypeError, "not list"),
+        ((corun.in_(X[::2]), 1), corun.Error, "not contiguous"),
+        ((corun.in_(np.zeros((2, 3)).T), 1), corun.Error, "not contiguous"),
+        ((corun.in_(np.array([None])), 1), corun.Error, "type object"),
+        ((corun.out(b"bytes"), 1), corun.Error, "read-only"),
         ((corun.inout(X), 2**40), corun.Error, "argument 2: .*numpy.int64"),
         ((corun.inout(X), np.int64(1)), corun.Error, "argument 2 has 8 bytes"),
         ((corun.inout(X), 1.0), corun.Error, "argument 2 is a floating-point"),

@@ -79,4 +79,4 @@ def test_copies_and_strides(queue, library):
     queue.finish()
     assert x.tolist() == host.tolist() == list(range(8))
     with pytest.raises(corun.Error, match="not contiguous"):
-        corun.in_(library.show(x[::2]))
+        queue.copy(host[:4], library.show(x[::2]))

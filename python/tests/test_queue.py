@@ -119,7 +119,7 @@ def test_dlpack_alone_will_do(device, queue):
     assert back.tolist() == [0, 1, 2, 3]
     back.flags.writeable = False
     with pytest.raises(corun.Error, match="read-only"):
-        corun.out(OnlyDlpack(back))
+        queue.copy(OnlyDlpack(back), x)
 
 
 def test_each_thread_may_have_a_queue(device, kernel):

@@ -9,7 +9,7 @@ using Batch = Choice::Batch;
 
 // One each for an upload, a kernel and a download, and one to get the next upload ready.
 constexpr unsigned pipeline_lanes = 4;
-constexpr double least_steps_for_graphs = 16;
+constexpr double many_steps = 16;
 
 struct Estimate {
   double steps = 0;
@@ -92,6 +92,8 @@ std::vector<Candidate> candidates(const Situation& situation) {
     if (std::ranges::count(result, choice, &Candidate::choice) > 0) return;
     const Estimate own = estimate(situation, choice.batch, choice.lanes);
     Candidate candidate{choice, own.steps * (choice.graph ? device.node_us : device.launch_us)};
+    // A trial of many launches makes one frame late, which only a clear gain would repay.
+    if (!situation.replayed && own.steps > first.steps + many_steps) candidate.floor_us *= 2;
     if (own.rounds > 1.5 * first.rounds) {
       candidate.ceiling_us = 4 * device.launch_us * (first.steps + 2);
     }
@@ -106,7 +108,8 @@ std::vector<Candidate> candidates(const Situation& situation) {
   consider({.batch = Batch::all, .lanes = guess.lanes, .graph = graph});
   consider({.batch = guess.batch, .lanes = guess.lanes, .graph = false});
   // Work that is submitted again and again can give new arguments to the graphs of the last time.
-  if (first.steps >= least_steps_for_graphs) {
+  // Those take one lane, on which a pipeline's copies would not overlap.
+  if (first.steps >= many_steps && situation.survey.stages() == 1) {
     consider({.batch = guess.batch, .lanes = guess.lanes, .graph = true});
   }
   // Chain by chain, each step finds its input still in the cache.

@@ -5,6 +5,8 @@ corun_add_part(corun_runtime
   USES corun_plan corun_support)
 target_sources(corun_runtime PRIVATE check/checker.cpp check/findings.cpp check/mirror.cpp
   check/operation.cpp check/runner.cpp check/stretch.cpp environment.cpp)
+# The probe takes these, and no second copy of the public API with them.
+corun_compile_alone(parcel.cpp pool.cpp)
 
 if(CORUN_HAVE_CUDA)
   find_path(CORUN_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

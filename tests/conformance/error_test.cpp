@@ -42,10 +42,11 @@ TEST_P(Conformance, ARejectedLaunchNamesTheKernelAndLeavesTheQueueAsItWas) {
 
 TEST_P(Conformance, AFloatIsNotTakenForAnInteger) {
   if (is_metal()) GTEST_SKIP() << "Metal's arguments are checked by their size alone";
-  const auto x = upload(counting(4));
+  const Kernel set = compile("KERNEL set(GLOBAL uint* x, uint n) { *x = n; }", "set");
+  const auto x = upload(counting(1));
   Queue queue{device()};
-  expect_invalid({"argument 3", "floating-point"},
-                 [&] { queue.launch(kernel("advance"), items(4), inout(x), 4U, 1.0F); });
+  expect_invalid({"argument 2", "floating-point"},
+                 [&] { queue.launch(set, items(1), out(x), 1.0F); });
 }
 
 TEST_P(Conformance, BadSizesAreErrorsAndNeverWrap) {

@@ -170,6 +170,18 @@ TEST(Planner, NoCandidateIsAGraphIfTheHostTakesPart) {
   EXPECT_TRUE(std::ranges::none_of(candidates(work.situation(true)), is_graph));
 }
 
+TEST(Planner, ManyUnbatchedLaunchesMayTryKeptGraphsButAPipelineMayNot) {
+  const auto is_graph = [](const Candidate& candidate) { return candidate.choice.graph; };
+  Example work;
+  for (int i = 0; i < 4; ++i) work.launch(0, 0);
+  EXPECT_TRUE(std::ranges::none_of(candidates(work.situation()), is_graph));
+  for (int i = 0; i < 40; ++i) work.launch(0, 0);
+  EXPECT_TRUE(std::ranges::any_of(candidates(work.situation()), is_graph));
+  work.slot_bytes = 4 << 20;
+  for (const int i : {0, 10, 20}) work.tasks[i] = {.kind = Task::Kind::inbound, .size = 4 << 20};
+  EXPECT_TRUE(std::ranges::none_of(candidates(work.situation()), is_graph));
+}
+
 TEST(Planner, TheSignatureIgnoresAddressesAndSmallChangesOfSize) {
   const auto signature = [](std::uint32_t family, std::uint64_t first_slot, std::uint64_t blocks) {
     Example work;

@@ -4,3 +4,5 @@ corun_add_part(corun_opencl
   USES corun_runtime corun_gauge corun_opencl_c corun_ptx ${CMAKE_DL_LIBS})
 target_include_directories(corun_opencl SYSTEM PRIVATE ${CORUN_OPENCL_INCLUDE_DIR})
 target_compile_definitions(corun_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
+# The probe links this part too, and must get the public functions from the library alone.
+corun_compile_alone(backend.cpp)
