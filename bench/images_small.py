@@ -13,6 +13,7 @@ from typing import Any
 import cupy
 
 import corun
+from corun import blocks, in_, out
 
 Image = tuple[Any, Any, int, int]
 Way = Callable[[list[Image]], None]
@@ -54,10 +55,10 @@ def with_corun() -> Way:
     queue = corun.Queue(device)
 
     def run(images: list[Image]) -> None:
-        launches = []
-        for src, dst, w, h in images:  # CuPy arrays or PyTorch tensors
-            shape = corun.blocks(((w + 31) // 32, (h + 15) // 16), (32, 16))
-            launches.append((blur, shape, corun.in_(src), corun.out(dst), w, h))
+        launches = [
+            (blur, blocks(((w + 31) // 32, (h + 15) // 16), (32, 16)), in_(src), out(dst), w, h)
+            for src, dst, w, h in images  # CuPy arrays or PyTorch tensors
+        ]
         queue.submit(launches)  # On the current stream, as one launch.
         queue.finish()
 

@@ -28,7 +28,7 @@ PANELS = [
         [("native_replay", "", "#0072b2"), ("peer_replay", "", "#e69f00")],
     ),
 ]
-TICKS = [0.5, 1, 2, 5, 10, 20, 50, 100]
+TICKS = [0.5, 1, 2, 5, 10, 20, 50, 200]
 
 
 def draw(run: dict[str, Any]) -> Figure:

@@ -19,11 +19,12 @@ std::size_t size_from(nb::handle number) {
 /// Returns how many were given. The others are set to `beyond`.
 unsigned read_sizes(nb::handle given, std::size_t (&sizes)[3], std::size_t beyond = 1) {
   std::ranges::fill(sizes, beyond);
-  if (PySequence_Check(given.ptr()) == 0) {
+  if (!PyTuple_Check(given.ptr())) {
+    if (PySequence_Check(given.ptr()) != 0) return read_sizes(nb::tuple{given}, sizes, beyond);
     sizes[0] = size_from(given);
     return 1;
   }
-  const auto all = PyTuple_Check(given.ptr()) ? nb::borrow<nb::tuple>(given) : nb::tuple{given};
+  const Objects all = objects_in(given);
   if (all.empty() || all.size() > 3) throw Failure{"a shape has one to three sizes"};
   for (std::size_t i = 0; i < all.size(); ++i) sizes[i] = size_from(all[i]);
   return static_cast<unsigned>(all.size());

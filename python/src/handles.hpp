@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -76,6 +77,15 @@ inline std::shared_ptr<corun_buffer> allocate(const Device& device, std::size_t 
 nb::object plain_dtype(nb::handle dtype);
 inline std::size_t size_of(nb::handle dtype) {
   return nb::cast<std::size_t>(dtype.attr("itemsize"));
+}
+
+using Objects = std::span<PyObject* const>;
+
+/// A tuple's items, borrowed. None for anything else.
+inline Objects objects_in(nb::handle tuple) {
+  if (!PyTuple_Check(tuple.ptr())) return {};
+  return {&PyTuple_GET_ITEM(tuple.ptr(), 0),
+          static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
 }
 
 inline std::string type_name_of(nb::handle object) { return nb::inst_name(object).c_str(); }

@@ -1,6 +1,7 @@
 #include "launches.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "arguments.hpp"
@@ -44,37 +45,43 @@ const corun_shape& shape_in(nb::handle object) {
 
 void Launches::add_all(nb::handle launches) {
   const nb::tuple all{launches};
+  owners_.append(all);
   launches_.reserve(all.size());
-  for (const nb::handle item : all) {
-    const auto launch = PyTuple_Check(item.ptr()) ? nb::borrow<nb::tuple>(item) : nb::tuple{};
-    Kernel* kernel = nullptr;
-    if (launch.size() < 2 || !nb::try_cast(launch[0], kernel) || kernel == nullptr) {
+  PyObject* last = nullptr;
+  Kernel* kernel = nullptr;
+  for (const nb::handle launch : all) {
+    const Objects parts = objects_in(launch);
+    if (parts.size() < 2 || (parts[0] != last && !nb::try_cast(nb::handle{parts[0]}, kernel)) ||
+        kernel == nullptr) {
       throw nb::type_error(("launch " + std::to_string(launches_.size()) +
                             " is no tuple of a kernel, a shape and arguments")
                                .c_str());
     }
-    if (launches_.empty()) arguments_.reserve(all.size() * (launch.size() - 2));
-    add(*kernel, shape_in(launch[1]), launch, 2);
+    last = parts[0];
+    if (launches_.empty()) arguments_.reserve(all.size() * (parts.size() - 2));
+    read(*kernel, shape_in(parts[1]), parts.subspan(2));
   }
 }
 
-void Launches::add(const Kernel& kernel, const corun_shape& shape, const nb::tuple& arguments,
-                   std::size_t first) {
+void Launches::add(const Kernel& kernel, const corun_shape& shape, const nb::tuple& arguments) {
   owners_.append(arguments);
-  Launch launch{kernel.handle.get(), shape, arguments_.size(), arguments.size() - first};
-  for (std::size_t i = first; i < arguments.size(); ++i) {
-    const auto where = [&] {
-      return kernel.name + ": argument " + std::to_string(i - first + 1) + ": ";
-    };
-    try {
-      arguments_.push_back(describe(arguments[i], launch));
-    } catch (const Failure& failure) {
-      throw Failure{where() + failure.what()};
-    } catch (const nb::builtin_exception& error) {
-      throw nb::type_error((where() + error.what()).c_str());
-    }
+  read(kernel, shape, objects_in(arguments));
+}
+
+void Launches::read(const Kernel& kernel, const corun_shape& shape, Objects arguments) {
+  Launch& launch = launches_.emplace_back(
+      Launch{kernel.handle.get(), shape, arguments_.size(), arguments.size()});
+  const auto where = [&] {
+    return kernel.name + ": argument " + std::to_string(arguments_.size() - launch.first + 1) +
+           ": ";
+  };
+  try {
+    for (PyObject* const given : arguments) arguments_.push_back(describe(given, launch));
+  } catch (const Failure& failure) {
+    throw Failure{where() + failure.what()};
+  } catch (const nb::builtin_exception& error) {
+    throw nb::type_error((where() + error.what()).c_str());
   }
-  launches_.push_back(std::move(launch));
 }
 
 corun_argument Launches::describe(nb::handle given, Launch& launch) {
@@ -101,17 +108,12 @@ corun_argument Launches::describe_value(nb::handle given) {
         number > std::numeric_limits<std::uint32_t>::max()) {
       throw Failure{"an int is passed as 32 bits, and this needs more; use numpy.int64"};
     }
-    const auto narrow = static_cast<std::uint32_t>(number);
-    return store(CORUN_INTEGER, &narrow, sizeof narrow);
+    return store(CORUN_INTEGER, static_cast<std::uint32_t>(number));
   }
   if (PyFloat_CheckExact(object)) {
-    const auto narrow = static_cast<float>(PyFloat_AS_DOUBLE(object));
-    return store(CORUN_FLOAT, &narrow, sizeof narrow);
+    return store(CORUN_FLOAT, static_cast<float>(PyFloat_AS_DOUBLE(object)));
   }
-  if (PyBool_Check(object)) {
-    const bool truth = object == Py_True;
-    return store(CORUN_INTEGER, &truth, sizeof truth);
-  }
+  if (PyBool_Check(object)) return store(CORUN_INTEGER, object == Py_True);
   if (given.is_none()) return corun_access(CORUN_IN, {});
 
   corun_kind kind = CORUN_VALUE;
@@ -129,12 +131,15 @@ corun_argument Launches::describe_value(nb::handle given) {
                           type_name_of(given))
                              .c_str());
   }
-  return store(kind, bytes.data(), bytes.size());
+  owners_.append(bytes);
+  return {.kind = kind, .value = bytes.data(), .bytes = bytes.size()};
 }
 
-corun_argument Launches::store(corun_kind kind, const void* value, std::size_t bytes) {
-  const std::string& stored = values_.emplace_back(static_cast<const char*>(value), bytes);
-  return {.kind = kind, .value = stored.data(), .bytes = bytes};
+template <class Number>
+corun_argument Launches::store(corun_kind kind, Number number) {
+  std::uint32_t& stored = numbers_.emplace_back();
+  std::memcpy(&stored, &number, sizeof number);
+  return {.kind = kind, .value = &stored, .bytes = sizeof number};
 }
 
 std::optional<std::size_t> Launches::host_elements() const {

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "memory.hpp"
@@ -32,8 +31,7 @@ class Launches {
 
   /// Each is a tuple: a kernel, a shape and the arguments.
   void add_all(nb::handle launches);
-  void add(const Kernel& kernel, const corun_shape& shape, const nb::tuple& arguments,
-           std::size_t first = 0);
+  void add(const Kernel& kernel, const corun_shape& shape, const nb::tuple& arguments);
 
   [[nodiscard]] const Streams& streams() const { return streams_; }
   [[nodiscard]] std::span<const corun_argument> arguments() const { return arguments_; }
@@ -54,15 +52,17 @@ class Launches {
     std::vector<std::size_t> host_arrays;  ///< Among its arguments.
   };
 
+  void read(const Kernel& kernel, const corun_shape& shape, Objects arguments);
   corun_argument describe(nb::handle given, Launch& launch);
   corun_argument describe_value(nb::handle given);
-  corun_argument store(corun_kind kind, const void* value, std::size_t bytes);
+  template <class Number>
+  corun_argument store(corun_kind kind, Number number);
   void give_staged(corun_queue* queue, const Launch& launch) const;
 
   const Device& device_;
   std::vector<Launch> launches_;
   std::vector<corun_argument> arguments_;
-  std::deque<std::string> values_;
+  std::deque<std::uint32_t> numbers_;
   Streams streams_;
   nb::list owners_;
 };
