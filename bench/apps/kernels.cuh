@@ -2,7 +2,6 @@
 
 #include "bench/apps/kernels.hpp"
 #include "bench/kernels.cuh"
-#include "examples/video.cuh"
 
 // NOLINTBEGIN(misc-definitions-in-headers)
 namespace corun::bench::apps {
@@ -127,8 +126,6 @@ __global__ void diffuse(const float* src, float* dst, int w, int h, float rate) 
   const auto at = [&](int dx, int dy) { return clamped(src, w, h, x + dx, y + dy); };
   dst[y * w + x] = at(0, 0) + rate * (at(-1, 0) + at(1, 0) + at(0, -1) + at(0, 1) - 4 * at(0, 0));
 }
-
-const VideoKernels video_kernels{decode, filter, count_bright, weights};
 
 }  // namespace corun::bench::apps
 // NOLINTEND(misc-definitions-in-headers)
