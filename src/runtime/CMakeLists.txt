@@ -5,6 +5,8 @@ corun_add_part(corun_runtime
   USES corun_plan corun_support)
 target_sources(corun_runtime PRIVATE check/checker.cpp check/findings.cpp check/mirror.cpp
   check/operation.cpp check/runner.cpp check/stretch.cpp environment.cpp)
+# Or a launch would call the queue's own exported functions through the linker's table.
+target_compile_options(corun_runtime PRIVATE $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
 # The probe takes these, and no second copy of the public API with them.
 corun_compile_alone(parcel.cpp pool.cpp)
 

@@ -275,7 +275,7 @@ void Collector::add_task(Kind kind, const Detail& detail) {
   end_task({.kind = kind, .size = detail.bytes, .detail = offset}, false);
 }
 
-inline void Collector::end_task(const plan::Task& task, bool barrier) {
+[[gnu::always_inline]] inline void Collector::end_task(const plan::Task& task, bool barrier) {
   // Field by field, for the same reason as an access.
   plan::Task& stored = work_->tasks.emplace_back();
   stored.kind = task.kind;

@@ -12,6 +12,7 @@
 #include "plan/tuning.hpp"
 #include "runtime/backend.hpp"
 #include "support/crew.hpp"
+#include "support/errors.hpp"
 
 namespace corun::detail {
 
@@ -41,7 +42,7 @@ class DeviceState {
   [[nodiscard]] bool lost() const { return lost_.load(std::memory_order_acquire); }
 
   void check_alive() const {
-    if (lost()) throw Error{Error::Code::device_lost, obituary_};
+    if (lost()) fail(Error::Code::device_lost, obituary_);
   }
 
   /// Calls the back end. A fault marks the device lost, and is rethrown with the kernels in flight.

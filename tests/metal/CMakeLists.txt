@@ -24,7 +24,7 @@ endif()
 # Compiles a target with Clang, against metal-cpp. Nothing here is timed, so nothing is optimised.
 function(corun_use_metal_cpp target)
   set(launcher env)
-  if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "^[^;]+$")
+  if("${CMAKE_CXX_COMPILER_LAUNCHER}" MATCHES "^[^;]+$")
     set(launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
   endif()
   set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER

@@ -164,7 +164,8 @@ Kernel::Encoded Kernel::encode(const detail::Geometry& geometry,
   return {block, grid.x * grid.y * grid.z};
 }
 
-void Kernel::pack(std::span<const Argument> arguments, std::byte* to) const {
+[[gnu::always_inline]] inline void Kernel::pack(std::span<const Argument> arguments,
+                                                std::byte* to) const {
   const ptx::Parameter* parameter = source_.inspection.parameters.data();
   for (const Argument& argument : arguments) {
     const auto& [offset, size, type] = *parameter++;
