@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define COUNT 128000
-#define PART 128
+enum { count = 128000, part_size = 128 };
 
 static void check(corun_status status) {
   if (status == CORUN_OK) return;
@@ -19,8 +18,8 @@ static const char* const source =
     "}";
 
 int main(void) {
-  static int host[COUNT];
-  for (int i = 0; i < COUNT; ++i) host[i] = i;
+  static int host[count];
+  for (int i = 0; i < count; ++i) host[i] = i;
 
   corun_device* device = NULL;
   corun_kernel* add = NULL;
@@ -35,9 +34,9 @@ int main(void) {
 
   const corun_range all = corun_pointer(host, sizeof host);
   check(corun_queue_copy(queue, corun_slice(a, 0, sizeof host), all));
-  const corun_shape shape = {.counts = CORUN_ITEMS, .rank = 1, .size = {PART}};
-  const size_t bytes = PART * sizeof(int);
-  for (int part = 0; part < COUNT / PART; ++part) {
+  const corun_shape shape = {.counts = CORUN_ITEMS, .rank = 1, .size = {part_size}};
+  const size_t bytes = part_size * sizeof(int);
+  for (int part = 0; part < count / part_size; ++part) {
     const corun_argument arguments[] = {
         corun_access(CORUN_IN, corun_slice(a, part * bytes, bytes)),
         corun_access(CORUN_OUT, corun_slice(c, part * bytes, bytes)),
@@ -54,7 +53,7 @@ int main(void) {
   corun_device_release(device);
 
   int wrong = 0;
-  for (int i = 0; i < COUNT; ++i) wrong += host[i] != i + i / PART;
-  printf("%d of %d results are wrong\n", wrong, COUNT);
+  for (int i = 0; i < count; ++i) wrong += host[i] != i + i / part_size;
+  printf("%d of %d results are wrong\n", wrong, count);
   return wrong != 0;
 }

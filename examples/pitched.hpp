@@ -12,7 +12,7 @@ struct Pitched {
   int cols;
   int rows;
 
-  __host__ __device__ T* row(int y) const {
+  [[nodiscard]] __host__ __device__ T* row(int y) const {
     return reinterpret_cast<T*>(reinterpret_cast<char*>(data) + y * step);
   }
   [[nodiscard]] Pitched crop(int x, int y, int w, int h) const { return {row(y) + x, step, w, h}; }

@@ -79,6 +79,8 @@ def flags_for(file: Path, build: dict[Path, Unit], toolkit: Path | None) -> list
         flags += [f"-isystem{site}/nanobind/include", f"-isystem{sysconfig.get_path('include')}"]
     if file.parent == PEERS_SOURCE:
         flags = [f"-isystem{PEERS}/include/cccl", f"-isystem{PEERS}/include", *flags]
+        if file.suffix == ".cu":  # Taskflow picks its calls by nvcc's version.
+            flags += ["-D__CUDACC_VER_MAJOR__=(CUDART_VERSION/1000)"]
     if file.suffix in CUDA_SUFFIXES:
         # The host pass also parses and checks device code.
         return [

@@ -102,7 +102,7 @@ void Script::connect(std::span<const std::uintptr_t> pieces) {
   for (Operation& operation : operations) {
     std::vector<std::uint32_t>& after = operation.after;
     std::ranges::sort(after, std::greater{});
-    after.erase(std::unique(after.begin(), after.end()), after.end());
+    after.erase(std::ranges::unique(after).begin(), after.end());
   }
 }
 

@@ -11,6 +11,7 @@
 #include "bench/race.hpp"
 
 namespace corun::bench {
+namespace {
 
 /// Leaves a vector's memory untouched, so that all threads can share the page faults.
 template <class T>
@@ -22,6 +23,8 @@ struct Untouched : std::allocator<T> {
 };
 
 using Words = std::vector<Word, Untouched<Word>>;
+
+}  // namespace
 
 struct Operands {
   explicit Operands(std::size_t length) : a(length), b(length), c(length) {}

@@ -3,6 +3,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias, final
 
 import numpy as np
 from numpy.typing import DTypeLike
+from typing_extensions import Unpack
 
 # A Buffer, a NumPy, CuPy or PyTorch array, or whatever else offers its memory as one of them does.
 _Array: TypeAlias = Any
@@ -10,7 +11,7 @@ _Array: TypeAlias = Any
 _Stream: TypeAlias = Any
 _Sizes: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Argument: TypeAlias = Argument | int | float | np.generic | bytes | None
-_Launch: TypeAlias = tuple[Kernel, Shape, *tuple[_Argument, ...]]
+_Launch: TypeAlias = tuple[Kernel, Shape, Unpack[tuple[_Argument, ...]]]
 _Strategy: TypeAlias = Literal["automatic", "serial", "streams", "graph", "batch"]
 
 @final

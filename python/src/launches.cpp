@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
+#include <utility>
 
 #include "arguments.hpp"
 
@@ -104,8 +104,8 @@ corun_argument Launches::describe_value(nb::handle given) {
   if (PyLong_CheckExact(object)) {
     int overflow = 0;
     const long long number = PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (overflow != 0 || number < std::numeric_limits<std::int32_t>::min() ||
-        number > std::numeric_limits<std::uint32_t>::max()) {
+    if (overflow != 0 ||
+        !(std::in_range<std::int32_t>(number) || std::in_range<std::uint32_t>(number))) {
       throw Failure{"an int is passed as 32 bits, and this needs more; use numpy.int64"};
     }
     return store(CORUN_INTEGER, static_cast<std::uint32_t>(number));

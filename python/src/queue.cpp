@@ -67,7 +67,7 @@ class Queue {
  public:
   Queue(const Device& device, const std::string& strategy, std::size_t window) : device_{device} {
     constexpr std::array names{"automatic", "serial", "streams", "graph", "batch"};
-    const auto* const found = std::find(names.begin(), names.end(), strategy);
+    const auto* const found = std::ranges::find(names, strategy);
     if (found == names.end()) {
       throw Failure{"there is no strategy \"" + strategy +
                     "\"; there are automatic, serial, streams, graph and batch"};

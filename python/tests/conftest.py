@@ -11,7 +11,8 @@ KERNEL show(GLOBAL double* to, int i, float f, long l, double d, GLOBAL const in
   to[0] = i; to[1] = f; to[2] = l; to[3] = d; to[4] = absent == 0;
 }
 KERNEL below(GLOBAL const int* from, GLOBAL int* to, int width, int height) {
-  if (ID < width && ROW < height) to[ROW * width + ID] = from[min(ROW + 1, height - 1) * width + ID];
+  if (ID >= width || ROW >= height) return;
+  to[ROW * width + ID] = from[min(ROW + 1, height - 1) * width + ID];
 }
 """
 

@@ -91,7 +91,7 @@ template <class Handle, class Make>
 corun_status hand_out(Handle** result, const Make& make) noexcept {
   return guarded([&] {
     given(result, "the place for the result");
-    *result = new Handle{make()};
+    *result = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): guarded
   });
 }
 

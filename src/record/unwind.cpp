@@ -12,9 +12,7 @@ constexpr bool calls_push_their_return = true;
 constexpr bool calls_push_their_return = false;
 #endif
 
-std::uint64_t word_at(std::uintptr_t slot) {
-  return *reinterpret_cast<const std::uint64_t*>(slot);
-}
+std::uint64_t word_at(std::uintptr_t slot) { return *reinterpret_cast<const std::uint64_t*>(slot); }
 
 struct Walk {
   std::uintptr_t base;

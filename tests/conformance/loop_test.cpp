@@ -1,38 +1,39 @@
 // Loops that submit nearly the same work again and again, which corun does not plan each time.
 
-#include <random>
-
 #include "conformance/fixture.hpp"
 
 namespace corun::testing {
 namespace {
 
-TEST_P(Conformance, ALoopGetsEachRoundsOwnScalarsShapesAndMemory) {
-  constexpr std::uint32_t slots = 7;
-  constexpr std::uint32_t slot_words = 128;
+constexpr std::uint32_t loop_slots = 7;
+constexpr std::uint32_t loop_slot_words = 128;
+
+/// Two rounds in three differ from the usual in one launch: in its memory, or in its size.
+void give_round(std::uint32_t round, Queue& queue, const Kernel& advance,
+                const Buffer<std::uint32_t>& memory, Words& expected) {
   constexpr std::uint32_t launches = 70;
+  const std::uint32_t odd_one = (17 * round + 5) % launches;
+  for (std::uint32_t i = 0; i < launches; ++i) {
+    const std::uint32_t change = i == odd_one ? round % 3 : 0;
+    const std::uint32_t first = (i + change % 2) % loop_slots * loop_slot_words;
+    const std::uint32_t n = change == 2 ? 96 : 32;
+    const std::uint32_t salt = i % 2 == 0 ? i : round;
+    queue.launch(advance, blocks(n / 16, 16), inout(memory.slice(first, n)), n, salt);
+    for (std::uint32_t at = first; at < first + n; ++at) expected[at] = expected[at] * 31 + salt;
+    if (i != 40) continue;
+    queue.fill(memory.slice(first + 1, 1), round);
+    expected[first + 1] = round;
+  }
+}
+
+TEST_P(Conformance, ALoopGetsEachRoundsOwnScalarsShapesAndMemory) {
   const Kernel advance = kernel("advance");
   for (const Strategy strategy : {Strategy::graph, Strategy::automatic}) {
-    Words expected = counting(std::size_t{slots} * slot_words);
+    Words expected = counting(std::size_t{loop_slots} * loop_slot_words);
     const Buffer<std::uint32_t> memory = upload(expected);
     Queue queue{device(), strategy};
-    std::mt19937 random{1};
     for (std::uint32_t round = 0; round < 12; ++round) {
-      // Two rounds in three differ from the usual in one launch, each in another way.
-      const std::uint32_t odd_one =
-          round % 3 == 0 ? launches : static_cast<std::uint32_t>(random() % launches);
-      for (std::uint32_t i = 0; i < launches; ++i) {
-        const std::uint32_t first =
-            (i + (i == odd_one && round % 3 == 1 ? 1 : 0)) % slots * slot_words;
-        const std::uint32_t n = i == odd_one && round % 3 == 2 ? 96 : 32;
-        const std::uint32_t salt = i % 2 == 0 ? i : round;
-        queue.launch(advance, blocks(n / 16, 16), inout(memory.slice(first, n)), n, salt);
-        for (std::uint32_t at = first; at < first + n; ++at)
-          expected[at] = expected[at] * 31 + salt;
-        if (i != 40) continue;
-        queue.fill(memory.slice(first + 1, 1), round);
-        expected[first + 1] = round;
-      }
+      give_round(round, queue, advance, memory, expected);
       // With no wait, so that the last round is still running when the next takes over its parts.
       queue.flush();
     }

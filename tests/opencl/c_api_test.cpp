@@ -45,7 +45,7 @@ class CApi : public OwnObjects {
   }
 
   /// Appends the digit `n` to the first four numbers.
-  corun_status append(int n) const {
+  [[nodiscard]] corun_status append(int n) const {
     const corun_argument arguments[] = {corun_access(CORUN_INOUT, corun_slice(x, 0, 16)),
                                         corun_value(&n, sizeof n)};
     return corun_queue_launch(queue, step, &four, arguments, 2);
@@ -116,7 +116,8 @@ TEST_F(CApi, RefusesWhatCHasNoTypesFor) {
   };
   const corun_argument good = corun_access(CORUN_INOUT, corun_slice(x, 0, 16));
   refused(launch({}, good), "rank is 1, 2 or 3");
-  refused(launch(four, {}), "cannot launch digit: argument 1: there is no kind 0");
+  refused(launch(four, {}),  // NOLINT(bugprone-invalid-enum-default-initialization)
+          "cannot launch digit: argument 1: there is no kind 0");
   refused(launch(four, corun_value(nullptr, 4)), "its value is null");
   refused(launch(four, corun_access(CORUN_IN, corun_slice(x, 24, 16))), "out of range");
   refused(launch(four, corun_access(CORUN_IN, corun_slice(x, 64, 0))), "out of range");

@@ -19,6 +19,7 @@ Example eight_launches(std::uint64_t first_slot = 0) {
 /// Enough of a schedule to tell these apart: each step's number of tasks and its wave.
 auto outline(const Schedule& schedule) {
   std::vector<std::array<std::uint32_t, 3>> steps;
+  steps.reserve(schedule.steps.size());
   for (const Step& step : schedule.steps) steps.push_back({step.count, step.wave, step.lane});
   return steps;
 }

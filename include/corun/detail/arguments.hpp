@@ -113,7 +113,7 @@ struct As {
                       (std::is_void_v<Target> ||
                        std::is_same_v<std::remove_cv_t<T>, std::remove_cv_t<Target>>),
                   "corun: wrong type of pointer for this parameter");
-    return pointer;
+    return pointer;  // NOLINT(bugprone-return-const-ref-from-parameter): it outlives the launch
   }
 
   template <class T, bool is_length>

@@ -7,7 +7,6 @@
 namespace corun::metal {
 namespace {
 
-
 constexpr std::size_t most_value_bytes = 4096;
 
 bool is_integer(MTL::DataType type) {

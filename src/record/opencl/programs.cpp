@@ -133,7 +133,8 @@ cl_int hooks::compile_program(Call& call, cl_program program, cl_uint count,
 
 cl_program hooks::link_program(Call& call, cl_context context, cl_uint count,
                                const cl_device_id* devices, const char* options, cl_uint part_count,
-                               const cl_program* parts, NotifyOfBuild notify, void* data, cl_int* error) {
+                               const cl_program* parts, NotifyOfBuild notify, void* data,
+                               cl_int* error) {
   return add_program(call.pass(Kind::setup, call.next.clLinkProgram, context, count, devices,
                                options, part_count, parts, notify, data, error),
                      false);
