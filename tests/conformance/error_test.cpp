@@ -41,8 +41,7 @@ TEST_P(Conformance, ARejectedLaunchNamesTheKernelAndLeavesTheQueueAsItWas) {
 }
 
 TEST_P(Conformance, AFloatIsNotTakenForAnInteger) {
-  if (is_metal()) GTEST_SKIP() << "Metal's arguments are checked by their size alone";
-  const Kernel set = compile("KERNEL set(GLOBAL uint* x, uint n) { *x = n; }", "set");
+  const Kernel set = compile("KERNEL set(GLOBAL uint* x, VALUE(uint) n PLACE) { *x = n; }", "set");
   const auto x = upload(counting(1));
   Queue queue{device()};
   expect_invalid({"argument 2", "floating-point"},
