@@ -32,10 +32,8 @@ inline const char* name_of(Reuse reuse) {
 }
 
 inline std::vector<Reuse> reuses_for(const Stage& stage) {
-  std::vector reuses{Reuse::build};
-  if (stage.is_steady) reuses.push_back(Reuse::update);
-  if (stage.replays) reuses.push_back(Reuse::replay);
-  return reuses;
+  if (!stage.is_steady) return {Reuse::build};
+  return {Reuse::build, Reuse::update, Reuse::replay};
 }
 
 /// A way that replays keeps its first script.

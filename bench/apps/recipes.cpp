@@ -60,14 +60,14 @@ Result run_app(const AppRecipe& recipe, const Device& device, const Effort& effo
             .wipe = [&] { app->memory.reset(); },
             .is_right = [&] { return matches_serial_run(*app, seed); },
             .shuffle = [&](unsigned next) { app->vary(seed = next); }};
-  const apps::Stage stage{[&] { return script_of(*app); }, app->is_steady(), app->is_steady()};
+  const apps::Stage stage{[&] { return script_of(*app); }, app->is_steady()};
   apps::add_streams_by_hand(race.ways, stage);
   for (const apps::Reuse reuse : apps::reuses_for(stage)) {
     apps::add_graphs_by_hand(race.ways, stage, reuse);
   }
   apps::add_peers(race.ways, stage);
   add_corun_ways(
-      race.ways, device, [&](Queue& queue) { app->give(queue); }, stage.replays);
+      race.ways, device, [&](Queue& queue) { app->give(queue); }, stage.is_steady);
 
   // What is replayed keeps the arguments of its first run.
   for (Way& way : race.ways) {

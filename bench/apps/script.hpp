@@ -109,10 +109,9 @@ class Script {
 struct Stage {
   /// Writes the script of the next run.
   std::function<Script()> write;
-  /// From run to run only the kernels' arguments and sizes change, so a graph can be updated.
+  /// From run to run only the kernels' arguments and sizes change, so a graph can be updated or
+  /// replayed.
   bool is_steady;
-  /// The same script may be run again and again.
-  bool replays;
 };
 
 }  // namespace corun::bench::apps

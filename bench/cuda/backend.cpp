@@ -41,7 +41,7 @@ class CudaRig final : public Rig {
       script.connect(pieces);
       return script;
     };
-    const apps::Stage stage{.write = write, .is_steady = true, .replays = true};
+    const apps::Stage stage{.write = write, .is_steady = true};
     apps::add_graphs_by_hand(ways, stage, apps::Reuse::update);
     apps::add_peers(ways, stage);
   }

@@ -96,7 +96,7 @@ void add_cudastf(std::vector<Way>& ways, const Stage& stage) {
                         std::make_shared<StfPlayer<stf::stream_ctx>>()));
   ways.push_back(
       way_of("cudastf_graphs", Group::peer, stage, std::make_shared<StfPlayer<stf::graph_ctx>>()));
-  if (!stage.replays) return;
+  if (!stage.is_steady) return;
   ways.push_back(
       way_of("cudastf_replay", Group::peer_replay, stage, std::make_shared<StfReplayer>()));
 }
