@@ -6,9 +6,6 @@
 namespace corun::plan {
 namespace {
 
-// A batch is a 1-D launch, and that has fewer than 2^31 blocks.
-constexpr std::uint64_t most_batched_blocks = std::uint64_t{1} << 30;
-
 void add_singles(const Input& input, const Group& group, Schedule& schedule) {
   for (std::uint32_t i = group.first; i < group.first + group.count; ++i) {
     const Task::Kind kind = input.tasks[schedule.order[i]].kind;

@@ -7,6 +7,9 @@
 
 namespace corun::plan {
 
+/// A batch is a 1-D launch, and that has fewer than 2^31 blocks.
+inline constexpr std::uint64_t most_batched_blocks = std::uint64_t{1} << 30;
+
 /// One way to run some work.
 struct Choice {
   enum class Batch : std::uint8_t {

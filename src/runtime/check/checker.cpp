@@ -14,7 +14,6 @@ namespace corun::detail::check {
 namespace {
 
 constexpr std::uint64_t most_result_bytes = std::uint64_t{1} << 30;
-constexpr std::uint64_t most_blocks = std::uint64_t{1} << 30;  // In a batch.
 
 /// As many as can be rewound together, and one at least.
 std::span<Operation> first_stretch(std::span<Operation> operations) {
@@ -105,7 +104,7 @@ bool Checker::may_be_batched(const Work& work, const Operation& launch) const {
     kernel->compile_batched(true);
     kernel->describe(block, false, family);
   }
-  return family.batching == plan::Family::Batching::ready && task.size <= most_blocks;
+  return family.batching == plan::Family::Batching::ready && task.size <= plan::most_batched_blocks;
 }
 
 void Checker::warn(const std::string& message) {

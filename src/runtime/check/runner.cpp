@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "support/errors.hpp"
+
 namespace corun::detail::check {
 
 void Runner::run(const Work& work, std::uint32_t task, bool batched) {
@@ -31,7 +33,7 @@ void Runner::run_schedule(const Work& work) {
   try {
     executable->run();
   } catch (...) {
-    executor_.synchronize();  // The steps before the failure still use it.
+    despite_failure([&] { executor_.synchronize(); });  // The earlier steps still use it.
     throw;
   }
   executor_.synchronize();
