@@ -25,20 +25,20 @@ void name_the_run(int signal) {
 /// Takes what a queue's destructor prints, which is its way to report.
 class Printed {
  public:
-  Printed() = default;
-  Printed(const Printed&) = delete;
-  Printed& operator=(const Printed&) = delete;
-  ~Printed() { std::fclose(stderr); }
+  Printed() { std::rewind(stderr); }
 
   std::string take() {
     const long size = std::ftell(stderr);
-    std::fseek(stderr, 0, SEEK_SET);
-    return {characters_.data(), static_cast<std::size_t>(size)};
+    std::rewind(stderr);
+    return {characters.data(), static_cast<std::size_t>(size)};
   }
 
  private:
-  std::array<char, 4096> characters_{};
-  Scoped<std::FILE*> stream_{stderr, fmemopen(characters_.data(), characters_.size(), "w")};
+  // Never closed: a driver's library that loads meanwhile may keep it, and flush it at exit.
+  static inline std::array<char, 4096> characters{};
+  static inline std::FILE* const in_memory = fmemopen(characters.data(), characters.size(), "w");
+
+  Scoped<std::FILE*> stream_{stderr, in_memory};
 };
 
 struct Outcome {
