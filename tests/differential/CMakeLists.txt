@@ -59,6 +59,9 @@ target_link_options(stripped PRIVATE -s)
 # A toolkit put together from Python's packages lacks the library that nvlink optimizes with.
 if(EXISTS ${CUDAToolkit_BIN_DIR}/../nvvm/lib64/libnvvm.so)
   add_build(link_time ${own} -rdc=true -dlto)
+  # In this build recursive_with_shared gives wrong results, natively too, while another process
+  # shares the GPU.
+  set_tests_properties(link_time PROPERTIES RUN_SERIAL ON)
 else()
   add_test(NAME link_time COMMAND ${CMAKE_COMMAND} -E echo "skipped: no nvvm/lib64/libnvvm.so")
   set_tests_properties(link_time PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
