@@ -1,5 +1,6 @@
 // corun among the user's own streams, events, memory and contexts.
 
+#include <corun/corun.h>
 #include <cuda.h>
 
 #include <cstdio>
@@ -164,9 +165,9 @@ TEST_F(Cuda, WhatCannotWorkIsRejectedAtTheCall) {
 }
 
 template <class Function>
-Function* driver_function(const char* name) {
+Function* driver_function(const char* name, unsigned version = CUDA_VERSION) {
   void* function = nullptr;
-  check(cudaGetDriverEntryPointByVersion(name, &function, CUDA_VERSION, cudaEnableDefault));
+  check(cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableDefault));
   return reinterpret_cast<Function*>(function);
 }
 
@@ -184,6 +185,41 @@ TEST_F(Cuda, ABorrowedContextIsUsedWithoutBecomingCurrent) {
     EXPECT_EQ(current, nullptr);
   }}.join();
   EXPECT_EQ(download(x, 1), std::vector{2});
+}
+
+TEST_F(Cuda, TheCApiWorksInTheCallersOwnContext) {
+  const auto ok = [](corun_status status) { ASSERT_EQ(status, CORUN_OK) << corun_last_error(); };
+  CUcontext context = nullptr;
+  using Create = CUresult(CUcontext*, unsigned flags, CUdevice);  // Later versions take more.
+  ASSERT_EQ(driver_function<Create>("cuCtxCreate", 11000)(&context, 0, 0), CUDA_SUCCESS);
+  int* x = nullptr;
+  check(cudaMalloc(&x, sizeof(int)));  // In that context, which is current.
+  ASSERT_EQ(driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent")(&context), CUDA_SUCCESS);
+
+  corun_device* device = nullptr;
+  corun_kernel* twice = nullptr;
+  corun_queue* queue = nullptr;
+  EXPECT_EQ(corun_cuda_borrow_context(nullptr, &device), CORUN_ERROR_INVALID);
+  ok(corun_cuda_borrow_context(context, &device));
+  ok(corun_device_compile(device, R"(extern "C" __global__ void twice(int* x) { *x *= 2; })",
+                          "twice", nullptr, &twice));
+  ok(corun_queue_create(device, CORUN_STRATEGY_BATCH, 0, &queue));
+
+  int number = 21;
+  const corun_range on_host = corun_pointer(&number, sizeof number);
+  const corun_range on_device = corun_pointer(x, sizeof number);
+  const corun_shape one_thread{CORUN_BLOCKS, 1, {1}, {1}, {}, 0};
+  const corun_argument argument = corun_access(CORUN_INOUT, on_device);
+  ok(corun_queue_copy(queue, on_device, on_host));
+  ok(corun_queue_launch(queue, twice, &one_thread, &argument, 1));
+  ok(corun_queue_copy(queue, on_host, on_device));
+  ok(corun_queue_finish(queue));
+  EXPECT_EQ(number, 42);
+
+  corun_queue_release(queue);
+  corun_kernel_release(twice);
+  corun_device_release(device);
+  EXPECT_EQ(driver_function<decltype(cuCtxDestroy)>("cuCtxDestroy")(context), CUDA_SUCCESS);
 }
 
 __global__ void stray(int* x) { x[std::size_t{1} << 44] = 1; }
