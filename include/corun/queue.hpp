@@ -10,6 +10,7 @@
 
 #include <corun/detail/arguments.hpp>
 #include <corun/detail/native.hpp>
+#include <corun/detail/shortcut.hpp>
 #include <corun/device.hpp>
 #include <corun/plan.hpp>
 #include <corun/shape.hpp>
@@ -81,8 +82,8 @@ class CORUN_API Queue {
                            const Arguments&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "corun: wrong number of arguments for this kernel");
-    add_launch(detail::Native<void(Parameters...)>::of(kernel), shape.geometry_,
-               {detail::describe(detail::As<Parameters>::convert(arguments))...});
+    launch_native(detail::Native<void(Parameters...)>::of(kernel), shape.geometry_,
+                  detail::As<Parameters>::convert(arguments)...);
   }
 
   /// Runs an element-wise or row-wise kernel over host arrays, in chunks whose copies and kernels
@@ -194,6 +195,26 @@ class CORUN_API Queue {
   using Arguments = std::initializer_list<detail::Argument>;
   enum class Order { kept, free };
 
+  template <class... Converted>
+  CORUN_INLINE void launch_native(const detail::NativeKernel& kernel,
+                                  const detail::Geometry& geometry, const Converted&... arguments) {
+    using Shortcut = detail::Shortcut<Converted...>;
+    if constexpr (Shortcut::exists) {
+      typename Shortcut::Ranges ranges;  // NOLINT(*-member-init)
+      const bool fits = Shortcut::fits(geometry, ranges, arguments...);
+      if (fits) {
+        const detail::Vacancy vacancy = add_alike(
+            detail::outline_of(kernel, Shortcut::form, geometry), ranges.data(), ranges.size());
+        if (vacancy.base != nullptr) return Shortcut::write(vacancy, arguments...);
+      }
+      // Copies, so that the shortcut need not put the originals in memory.
+      add_launch(detail::NativeKernel{kernel}, detail::Geometry{geometry},
+                 {detail::describe(Converted{arguments})...}, fits ? Shortcut::form : 0);
+    } else {
+      add_launch(kernel, geometry, {detail::describe(arguments)...}, 0);
+    }
+  }
+
   template <class To, class From>
   void copy_elements(const detail::Elements<To>& to, const detail::Elements<From>& from) {
     static_assert(std::is_same_v<To, std::remove_const_t<From>>,
@@ -235,8 +256,11 @@ class CORUN_API Queue {
   }
 
   void add_launch(const Kernel& kernel, const detail::Geometry& geometry, Arguments arguments);
+  /// With a `form` other than 0, launches like this one may then go to `add_alike`.
   void add_launch(const detail::NativeKernel& kernel, const detail::Geometry& geometry,
-                  Arguments arguments);
+                  Arguments arguments, std::uint64_t form);
+  detail::Vacancy add_alike(const detail::Outline& outline, const detail::PlainRange* ranges,
+                            std::size_t count);
   MapReport run_map(const Kernel& kernel, const detail::Domain& domain, Arguments arguments);
   MapReport run_map(const detail::NativeKernel& kernel, const detail::Domain& domain,
                     Arguments arguments);

@@ -84,10 +84,7 @@ corun_status corun_queue_launch(corun_queue* queue, const corun_kernel* kernel,
 }
 
 corun_status corun_queue_copy(corun_queue* queue, corun_range destination, corun_range source) {
-  return guarded([&] {
-    state_of(queue).add([&](Collector& to) { to.add_copy(span_of(destination), span_of(source)); });
-    state_of(queue).consider_head_start();
-  });
+  return guarded([&] { Internal::copy(queue_of(queue), span_of(destination), span_of(source)); });
 }
 
 corun_status corun_queue_fill(corun_queue* queue, corun_range destination, const void* pattern,
@@ -99,9 +96,8 @@ corun_status corun_queue_fill(corun_queue* queue, corun_range destination, const
     if (destination.bytes % pattern_bytes != 0) {
       reject("cannot fill ", destination.bytes, " bytes with a pattern of ", pattern_bytes);
     }
-    const std::span bytes{static_cast<const std::byte*>(given(pattern, "the pattern")),
-                          pattern_bytes};
-    state_of(queue).add([&](Collector& to) { to.add_fill(span_of(destination), bytes); });
+    Internal::fill(queue_of(queue), span_of(destination), given(pattern, "the pattern"),
+                   pattern_bytes);
   });
 }
 

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 namespace corun::graph {
 
 /// Two accesses to one byte conflict unless both read or both accumulate.
-enum class Mode : std::uint8_t { read, write, accumulate };
+// NOLINTNEXTLINE(performance-enum-size): it leaves an Access no padding
+enum class Mode : std::uint32_t { read, write, accumulate };
 
 /// `rows` runs of `bytes` bytes, `pitch` apart, in one flat address space.
 /// It is never empty, and with several rows `pitch` is more than `bytes`.
@@ -20,43 +24,41 @@ struct Access {
   std::uint64_t pitch = 0;
 
   [[nodiscard]] std::uint64_t end() const { return begin + (rows - 1) * pitch + bytes; }
-  bool operator==(const Access&) const = default;
 };
 
 /// What each of a sequence of tasks touches.
 class Accesses {
  public:
   /// Adds to the task that is being described.
-  void add(const Access& access) { all_.push_back(access); }
-  /// The usual case. It is written in place, since reading back fields just stored would stall.
-  void add(std::uint64_t begin, std::uint64_t bytes, Mode mode) {
-    Access& access = all_.emplace_back();
-    access.begin = begin;
-    access.bytes = bytes;
-    access.mode = mode;
+  void add(const Access& access) { *extend(1) = access; }
+  /// Adds `count` at once, which the caller then writes.
+  Access* extend(std::size_t count) {
+    if (size_ + count > storage_.size()) grow(count);
+    size_ += count;
+    return storage_.data() + size_ - count;
   }
 
   /// Ends a task's description. A barrier conflicts with every other task.
   void end_task(bool barrier = false) {
-    ends_.push_back(static_cast<std::uint32_t>(all_.size()));
-    barriers_.push_back(barrier ? 1 : 0);
-    any_barrier_ = any_barrier_ || barrier;
+    if (barrier) barriers_.push_back(tasks());
+    ends_.push_back(static_cast<std::uint32_t>(size_));
   }
 
   /// Forgets what was added since the last task ended.
-  void abandon_task() { all_.resize(first(tasks())); }
+  void abandon_task() { size_ = first(tasks()); }
 
   void clear() {
-    all_.clear();
+    size_ = 0;
     ends_.clear();
     barriers_.clear();
-    any_barrier_ = false;
   }
 
   [[nodiscard]] std::uint32_t tasks() const { return static_cast<std::uint32_t>(ends_.size()); }
-  [[nodiscard]] bool is_barrier(std::uint32_t task) const { return barriers_[task] != 0; }
-  [[nodiscard]] bool any_barrier() const { return any_barrier_; }
-  [[nodiscard]] std::span<const Access> all() const { return all_; }
+  [[nodiscard]] bool is_barrier(std::uint32_t task) const {
+    return std::ranges::binary_search(barriers_, task);
+  }
+  [[nodiscard]] bool any_barrier() const { return !barriers_.empty(); }
+  [[nodiscard]] std::span<const Access> all() const { return {storage_.data(), size_}; }
 
   /// Where a task's accesses start in `all()`.
   [[nodiscard]] std::uint32_t first(std::uint32_t task) const {
@@ -67,13 +69,27 @@ class Accesses {
     return all().subspan(first(task), ends_[task] - first(task));
   }
 
-  bool operator==(const Accesses&) const = default;
+  /// As `*this = other`, but without its spare room.
+  void assign(const Accesses& other) {
+    clear();
+    std::ranges::copy(other.all(), extend(other.size_));
+    ends_ = other.ends_;
+    barriers_ = other.barriers_;
+  }
+
+  bool operator==(const Accesses& other) const {
+    static_assert(std::has_unique_object_representations_v<Access>);
+    return size_ == other.size_ && ends_ == other.ends_ && barriers_ == other.barriers_ &&
+           (size_ == 0 || std::memcmp(all().data(), other.all().data(), all().size_bytes()) == 0);
+  }
 
  private:
-  std::vector<Access> all_;
+  [[gnu::noinline]] void grow(std::size_t count) { storage_.resize(2 * size_ + count); }
+
+  std::vector<Access> storage_;  ///< Past `size_` it is room, which costs nothing to take.
+  std::size_t size_ = 0;
   std::vector<std::uint32_t> ends_;
-  std::vector<std::uint8_t> barriers_;
-  bool any_barrier_ = false;
+  std::vector<std::uint32_t> barriers_;
 };
 
 }  // namespace corun::graph

@@ -41,9 +41,9 @@ void Routine::remember(const Input& input) {
   tasks_.assign(input.tasks.begin(), input.tasks.end());
   families_.resize(input.families.size());
   std::ranges::transform(input.families, families_.begin(), traits_of);
-  accesses_ = input.accesses;
+  accesses_.assign(input.accesses);
   claims_.clear();
-  if (has_own_claims(input)) claims_ = input.claims;
+  if (has_own_claims(input)) claims_.assign(input.claims);
   slot_bytes_ = input.slot_bytes;
   is_known_ = true;
 }

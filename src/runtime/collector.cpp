@@ -13,8 +13,9 @@ using Kind = plan::Task::Kind;
 using Memory = Endpoint::Memory;
 
 graph::Mode graph_mode(Mode mode) {
-  if (mode == Mode::in) return graph::Mode::read;
-  return mode == Mode::accumulate ? graph::Mode::accumulate : graph::Mode::write;
+  using enum graph::Mode;
+  static constexpr std::array of_mode{read, write, write, accumulate};
+  return of_mode[static_cast<std::size_t>(mode)];
 }
 
 void make_rectangle(const Use& use, graph::Access& access) {
@@ -52,6 +53,7 @@ std::shared_ptr<Work> Collector::exchange(std::shared_ptr<Work> next) {
   if (next) next->slot_bytes = slot_bytes_;
   last_key_ = {};
   families_.clear();
+  precedents_.clear();
   recently_held_ = {};
   for (std::uint32_t i = 0; next && i < next->launchers.size(); ++i) {
     families_[{next->launchers[i].kernel.get(), next->launchers[i].block}] = i;
@@ -81,7 +83,7 @@ std::uint32_t Collector::find_family(const std::shared_ptr<KernelState>& kernel,
   return last_family_ = entry->second;
 }
 
-void Collector::add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
+bool Collector::add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
                            std::span<const Argument> arguments) {
   const std::size_t detail = work_->details.size();
   std::size_t position = 0;  // Of the argument that is being checked.
@@ -103,7 +105,10 @@ void Collector::add_launch(const std::shared_ptr<KernelState>& kernel, const Geo
     position = 0;
 
     const auto [block, blocks] = kernel->encode(geometry, arguments, work_->details);
-    if (blocks == 0) return abandon_task(detail);
+    if (blocks == 0) {
+      abandon_task(detail);
+      return false;
+    }
     for (const graph::Access& access : kernel->hidden().accesses) add_access(access);
     end_task({Kind::launch, family_of(kernel, block), blocks, detail},
              !declared || kernel->hidden().unknown);
@@ -116,6 +121,38 @@ void Collector::add_launch(const std::shared_ptr<KernelState>& kernel, const Geo
     throw;
   }
   if (keeps_declarations_) add_declarations(arguments);
+  return true;
+}
+
+void Collector::set_precedent(const Outline& outline) {
+  const std::uint32_t family = work_->tasks.back().family;
+  const KernelState& kernel = *work_->launchers[family].kernel;
+  if (!keeps_declarations_ && kernel.packing() != nullptr) {
+    precedents_.add({outline, kernel.packing(), &kernel.hidden(), family});
+  }
+}
+
+[[gnu::flatten]] Vacancy Collector::add_alike(const Outline& outline,
+                                              std::span<const PlainRange> ranges) {
+  static_assert(max_bytes <= call_order_token, "a plain range must not reach a token");
+  const Precedents::Precedent* const precedent = precedents_.find(outline);
+  if (precedent == nullptr || !precedent->packing->takes(outline.grid)) return {};
+
+  Work& work = *work_;
+  const std::size_t detail = work.details.size();
+  try {
+    const Vacancy vacancy{precedent->packing->add(outline.grid, outline.shared_bytes, work.details),
+                          precedent->packing->offsets.data()};
+    graph::Access* next = work.accesses.extend(ranges.size());
+    for (const auto& [begin, bytes, mode] : ranges) *next++ = {begin, bytes, graph_mode(mode)};
+    for (const graph::Access& access : precedent->hidden->accesses) work.accesses.add(access);
+    const auto& [x, y, z] = outline.grid;
+    work.add_task({Kind::launch, precedent->family, x * y * z, detail}, precedent->hidden->unknown);
+    return vacancy;
+  } catch (...) {
+    abandon_task(detail);
+    throw;
+  }
 }
 
 void Collector::add_declarations(std::span<const Argument> arguments) {
@@ -220,7 +257,7 @@ inline void Collector::add_use(const Use& use) {
   const std::uint64_t begin = use.base.at + use.first;
   if (use.base.allocation == nullptr && use.rows == 1 && use.bytes > 0 && use.base.at != 0 &&
       begin < call_order_token && traits_.shares_allocations) {
-    return work_->accesses.add(begin, use.bytes, graph_mode(use.mode));
+    return work_->accesses.add({begin, use.bytes, graph_mode(use.mode)});
   }
   add_any_use(use);
 }
@@ -276,13 +313,7 @@ void Collector::add_task(Kind kind, const Detail& detail) {
 }
 
 [[gnu::always_inline]] inline void Collector::end_task(const plan::Task& task, bool barrier) {
-  // Field by field, for the same reason as an access.
-  plan::Task& stored = work_->tasks.emplace_back();
-  stored.kind = task.kind;
-  stored.family = task.family;
-  stored.size = task.size;
-  stored.detail = task.detail;
-  work_->accesses.end_task(barrier);
+  work_->add_task(task, barrier);
   if (!traits_.shares_allocations) work_->claims.end_task(barrier);
 }
 

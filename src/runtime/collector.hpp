@@ -10,6 +10,7 @@
 #include <corun/queue.hpp>
 
 #include "runtime/device_state.hpp"
+#include "runtime/precedents.hpp"
 #include "runtime/work.hpp"
 
 namespace corun::detail {
@@ -26,8 +27,13 @@ class Collector {
   /// Goes on with `next`, and returns the work so far.
   std::shared_ptr<Work> exchange(std::shared_ptr<Work> next);
 
-  void add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
+  /// Returns false for an empty launch, which adds nothing.
+  bool add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
                   std::span<const Argument> arguments);
+  /// Opens the shortcut to launches like the one just added, which has this outline.
+  void set_precedent(const Outline& outline);
+  Vacancy add_alike(const Outline& outline, std::span<const PlainRange> ranges);
+
   void add_copy(const Span& to, const Span& from);
   void add_fill(const Span& to, std::span<const std::byte> pattern);
   void add_call(Call call, bool in_order, std::span<const Use> uses);
@@ -69,6 +75,7 @@ class Collector {
   std::size_t slot_bytes_;  ///< 0 where the device reads the host's memory by itself.
   std::shared_ptr<Work> work_;
 
+  Precedents precedents_;
   // These spare most launches a hash table and an atomic count.
   FamilyKey last_key_;
   std::uint32_t last_family_ = 0;

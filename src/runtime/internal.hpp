@@ -18,6 +18,11 @@ struct Internal {
 
   static const Geometry& geometry(const Shape& shape) { return shape.geometry_; }
 
+  static void copy(Queue& queue, const Span& to, const Span& from) { queue.add_copy(to, from); }
+  static void fill(Queue& queue, const Span& to, const void* pattern, std::size_t pattern_bytes) {
+    queue.add_fill(to, pattern, pattern_bytes);
+  }
+
   /// Null for an empty handle.
   template <class Handle>
   static const auto& peek(const Handle& handle) {

@@ -14,6 +14,7 @@
 #include "graph/access.hpp"
 #include "plan/task.hpp"
 #include "runtime/map/lessons.hpp"
+#include "runtime/packing.hpp"
 #include "support/arena.hpp"
 
 namespace corun::detail {
@@ -63,6 +64,9 @@ class KernelState {
   /// Errors need not name the kernel; the caller adds that.
   virtual Encoded encode(const Geometry& geometry, std::span<const Argument> arguments,
                          Arena& arena) = 0;
+
+  /// Null unless that is how `encode` writes, and the device takes raw pointers as they are.
+  [[nodiscard]] virtual const Packing* packing() const { return nullptr; }
 
   /// Fills in all but `kernel`, `identity` and `threads`. Its strings live as long as the kernel.
   virtual void describe(const BlockShape& block, bool relaxed_math, plan::Family& family) const = 0;

@@ -30,9 +30,18 @@ void Queue::add_launch(const Kernel& kernel, const detail::Geometry& geometry,
 }
 
 void Queue::add_launch(const detail::NativeKernel& kernel, const detail::Geometry& geometry,
-                       Arguments arguments) {
+                       Arguments arguments, std::uint64_t form) {
   detail::QueueState& queue = state();
-  queue.add([&](Collector& to) { to.add_launch(queue.find(kernel), geometry, arguments); });
+  queue.add([&](Collector& to) {
+    if (to.add_launch(queue.find(kernel), geometry, arguments) && form != 0) {
+      to.set_precedent(detail::outline_of(kernel, form, geometry));
+    }
+  });
+}
+
+detail::Vacancy Queue::add_alike(const detail::Outline& outline, const detail::PlainRange* ranges,
+                                 std::size_t count) {
+  return state().add_alike(outline, {ranges, count});
 }
 
 MapReport Queue::run_map(const Kernel& kernel, const detail::Domain& domain, Arguments arguments) {

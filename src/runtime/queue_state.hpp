@@ -43,6 +43,13 @@ class QueueState {
     if (collector_.work().tasks.size() >= limit_) submit_window(Mark::yes);
   }
 
+  /// The caller has yet to write the arguments, so this launch must not be the one to fill a
+  /// window. During a submission the window is empty, and so has no precedent to follow.
+  Vacancy add_alike(const Outline& outline, std::span<const PlainRange> ranges) {
+    if (collector_.work().tasks.size() + 1 >= limit_ || device_->lost()) return {};
+    return collector_.add_alike(outline, ranges);
+  }
+
   /// Call it after a copy is added.
   void consider_head_start();
 

@@ -82,6 +82,17 @@ struct Work {
       false;  ///< Its first task is already in lane 0; see `Executor::start_early`.
   mutable HostCalls host_calls;
 
+  /// It has the accesses added since the last one.
+  void add_task(const plan::Task& task, bool barrier) {
+    // Field by field, since reading back as a whole what was just stored in parts would stall.
+    plan::Task& stored = tasks.emplace_back();
+    stored.kind = task.kind;
+    stored.family = task.family;
+    stored.size = task.size;
+    stored.detail = task.detail;
+    accesses.end_task(barrier);
+  }
+
   [[nodiscard]] plan::Input input() const {
     return {tasks, families, accesses, claims.tasks() > 0 ? claims : accesses, slot_bytes};
   }

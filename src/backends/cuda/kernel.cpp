@@ -70,6 +70,7 @@ Kernel::Kernel(std::shared_ptr<Context> context, Function function, std::string 
       context_{std::move(context)},
       function_{std::move(function)},
       source_{std::move(entry), std::move(lookup)},
+      packing_{context_->limits().grid_sides},
       batched_{context_->compiler_seats(),
                [this] { return cuda::compile_batched(*context_, source_, function_); }} {
   if (source_.lookup.ptx) {
@@ -95,7 +96,8 @@ void Kernel::read_parameters(std::size_t count) {
     if (i < source_.inspection.parameters.size()) type = source_.inspection.parameters[i].type;
     driver.check(driver.cuFuncGetParamInfo(function_.handle, i, &offset, &size),
                  text("read the parameters of ", name()));
-    argument_bytes_ = offset + size;
+    packing_.argument_bytes = offset + size;
+    packing_.offsets.push_back(narrow(offset));
   }
   if (refusal_.empty() && parameters != source_.inspection.parameters) {
     refusal_ = "its PTX lays out the parameters otherwise than the code that runs";
@@ -156,11 +158,7 @@ Kernel::Encoded Kernel::encode(const detail::Geometry& geometry,
   block.variant = narrow(source_.inspection.may_wait ? geometry.shared_bytes
                                                      : std::bit_floor(geometry.shared_bytes));
 
-  const LaunchRecord record{{narrow(grid.x), narrow(grid.y), narrow(grid.z)},
-                            narrow(geometry.shared_bytes)};
-  std::byte* const to = arena.append(sizeof record + argument_bytes_);
-  std::memcpy(to, &record, sizeof record);
-  pack(arguments, to + sizeof record);
+  pack(arguments, packing_.add({grid.x, grid.y, grid.z}, geometry.shared_bytes, arena));
   return {block, grid.x * grid.y * grid.z};
 }
 

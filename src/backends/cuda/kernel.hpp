@@ -12,11 +12,7 @@
 
 namespace corun::cuda {
 
-/// What `Kernel::encode` writes. The packed arguments follow it.
-struct LaunchRecord {
-  std::array<std::uint32_t, 3> grid;
-  std::uint32_t shared_bytes;
-};
+using detail::LaunchRecord;
 
 class Kernel final : public detail::KernelState {
  public:
@@ -26,13 +22,14 @@ class Kernel final : public detail::KernelState {
 
   Encoded encode(const detail::Geometry& geometry, std::span<const detail::Argument> arguments,
                  Arena& arena) override;
+  [[nodiscard]] const detail::Packing* packing() const override { return &packing_; }
   void describe(const detail::BlockShape& block, bool relaxed_math,
                 plan::Family& family) const override;
   void compile_batched(bool wait) override;
   std::shared_ptr<detail::Allocation> symbol(std::string_view variable) override;
 
   [[nodiscard]] const Function& function() const { return function_; }
-  [[nodiscard]] std::size_t argument_bytes() const { return argument_bytes_; }
+  [[nodiscard]] std::size_t argument_bytes() const { return packing_.argument_bytes; }
   /// Its blocks wait for one another, so they must all be on the device at once.
   [[nodiscard]] bool cooperative() const {
     return source_.inspection.grid_sync || source_.lookup.grid_sync;
@@ -50,7 +47,7 @@ class Kernel final : public detail::KernelState {
   Function function_;
   Source source_;
   std::string refusal_;  ///< What rules batching out before anything is compiled.
-  std::size_t argument_bytes_ = 0;
+  detail::Packing packing_;
   detail::Background<Batched> batched_;
 };
 
