@@ -72,11 +72,10 @@ void Launches::read(const Kernel& kernel, const corun_shape& shape, Objects argu
   Launch& launch = launches_.emplace_back(
       Launch{kernel.handle.get(), shape, arguments_.size(), arguments.size()});
   const auto where = [&] {
-    return kernel.name + ": argument " + std::to_string(arguments_.size() - launch.first + 1) +
-           ": ";
+    return kernel.name + ": argument " + std::to_string(arguments_.size() - launch.first) + ": ";
   };
   try {
-    for (PyObject* const given : arguments) arguments_.push_back(describe(given, launch));
+    for (PyObject* const given : arguments) describe(given, launch, arguments_.emplace_back());
   } catch (const Failure& failure) {
     throw Failure{where() + failure.what()};
   } catch (const nb::builtin_exception& error) {
@@ -84,22 +83,25 @@ void Launches::read(const Kernel& kernel, const corun_shape& shape, Objects argu
   }
 }
 
-corun_argument Launches::describe(nb::handle given, Launch& launch) {
+void Launches::describe(nb::handle given, Launch& launch, corun_argument& to) {
   const Argument* const argument = Light<Argument>::in(given);
-  if (argument == nullptr) return describe_value(given);
-  if (!argument->array.is_valid()) return {.kind = argument->kind, .bytes = argument->bytes};
+  if (argument == nullptr) return describe_value(given, to);
+  to.kind = argument->kind;
+  to.bytes = argument->bytes;
+  if (!argument->array.is_valid()) return;
 
   const Memory memory = memory_of(argument->array);
   if (argument->kind != CORUN_IN) require_writable(memory);
   streams_.add(memory, device_);
   if (!memory.owner.is(argument->array)) owners_.append(memory.owner);
   if (memory.place == Memory::Place::host) {
-    launch.host_arrays.push_back(arguments_.size() - launch.first);
+    launch.host_arrays.push_back(arguments_.size() - 1 - launch.first);
   }
-  return {.kind = argument->kind, .bytes = memory.element_bytes, .range = memory.range};
+  to.bytes = memory.element_bytes;
+  to.range = memory.range;
 }
 
-corun_argument Launches::describe_value(nb::handle given) {
+void Launches::describe_value(nb::handle given, corun_argument& to) {
   PyObject* const object = given.ptr();
   if (PyLong_CheckExact(object)) {
     int overflow = 0;
@@ -108,13 +110,16 @@ corun_argument Launches::describe_value(nb::handle given) {
         !(std::in_range<std::int32_t>(number) || std::in_range<std::uint32_t>(number))) {
       throw Failure{"an int is passed as 32 bits, and this needs more; use numpy.int64"};
     }
-    return store(CORUN_INTEGER, static_cast<std::uint32_t>(number));
+    return store(CORUN_INTEGER, static_cast<std::uint32_t>(number), to);
   }
   if (PyFloat_CheckExact(object)) {
-    return store(CORUN_FLOAT, static_cast<float>(PyFloat_AS_DOUBLE(object)));
+    return store(CORUN_FLOAT, static_cast<float>(PyFloat_AS_DOUBLE(object)), to);
   }
-  if (PyBool_Check(object)) return store(CORUN_INTEGER, object == Py_True);
-  if (given.is_none()) return corun_access(CORUN_IN, {});
+  if (PyBool_Check(object)) return store(CORUN_INTEGER, object == Py_True, to);
+  if (given.is_none()) {
+    to = corun_access(CORUN_IN, {});
+    return;
+  }
 
   corun_kind kind = CORUN_VALUE;
   nb::bytes bytes;
@@ -132,14 +137,16 @@ corun_argument Launches::describe_value(nb::handle given) {
                              .c_str());
   }
   owners_.append(bytes);
-  return {.kind = kind, .value = bytes.data(), .bytes = bytes.size()};
+  to = {.kind = kind, .value = bytes.data(), .bytes = bytes.size()};
 }
 
 template <class Number>
-corun_argument Launches::store(corun_kind kind, Number number) {
+void Launches::store(corun_kind kind, Number number, corun_argument& to) {
   std::uint32_t& stored = numbers_.emplace_back();
   std::memcpy(&stored, &number, sizeof number);
-  return {.kind = kind, .value = &stored, .bytes = sizeof number};
+  to.kind = kind;
+  to.value = &stored;
+  to.bytes = sizeof number;
 }
 
 std::optional<std::size_t> Launches::host_elements() const {

@@ -53,10 +53,11 @@ class Launches {
   };
 
   void read(const Kernel& kernel, const corun_shape& shape, Objects arguments);
-  corun_argument describe(nb::handle given, Launch& launch);
-  corun_argument describe_value(nb::handle given);
+  // These write in place, since copying fields that were just stored would stall.
+  void describe(nb::handle given, Launch& launch, corun_argument& to);
+  void describe_value(nb::handle given, corun_argument& to);
   template <class Number>
-  corun_argument store(corun_kind kind, Number number);
+  void store(corun_kind kind, Number number, corun_argument& to);
   void give_staged(corun_queue* queue, const Launch& launch) const;
 
   const Device& device_;

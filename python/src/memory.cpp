@@ -6,6 +6,8 @@
 
 #include <vector>
 
+#include "attribute.hpp"
+
 namespace corun::python {
 namespace {
 
@@ -15,10 +17,6 @@ using Place = Memory::Place;
 nb::handle name(const char* text) { return PyUnicode_InternFromString(text); }
 
 struct Names {
-  nb::handle data = name("data");
-  nb::handle ptr = name("ptr");
-  nb::handle device_id = name("device_id");
-  nb::handle is_c_contiguous = name("_c_contiguous");
   nb::handle nbytes = name("nbytes");
   nb::handle itemsize = name("itemsize");
   nb::handle data_ptr = name("data_ptr");
@@ -50,8 +48,21 @@ void require_contiguous(bool is) {
   if (!is) throw Failure{"an array is not contiguous in C's order; pass a contiguous copy"};
 }
 
-corun_range range_at(nb::handle address, nb::handle bytes) {
-  return {nullptr, nb::cast<std::uintptr_t>(address), nb::cast<std::size_t>(bytes)};
+std::size_t number_in(nb::handle number) {
+  const std::size_t value = PyLong_AsSize_t(number.ptr());
+  if (value == SIZE_MAX && PyErr_Occurred() != nullptr) throw nb::python_error{};
+  return value;
+}
+
+/// The answer for the last type is kept.
+std::size_t element_bytes(nb::handle dtype) {
+  static PyObject* last_dtype = nullptr;
+  static std::size_t last = 0;
+  if (dtype.ptr() != last_dtype) {
+    last = size_of(dtype);
+    Py_XSETREF(last_dtype, Py_NewRef(dtype.ptr()));
+  }
+  return last;
 }
 
 Memory of_buffer(nb::handle array) {
@@ -63,23 +74,33 @@ Memory of_buffer(nb::handle array) {
 
 // CuPy and PyTorch offer both general protocols too, but each takes them microseconds.
 Memory of_cupy(nb::handle array) {
-  const Names& n = names();
+  static struct {
+    Attribute is_contiguous{"_c_contiguous"};
+    Attribute size{"size"};
+    Attribute dtype{"dtype"};
+    Attribute data{"data"};
+    Attribute ptr{"ptr"};
+    Attribute device_id{"device_id"};
+  } the;
   // The public way to ask builds an object, and takes as long as all the rest.
-  const nb::object quick = nb::getattr(array, n.is_c_contiguous, nb::none());
-  require_contiguous(
-      nb::cast<bool>(quick.is_none() ? array.attr("flags").attr("c_contiguous") : quick));
-  const nb::object data = array.attr(n.data);
+  require_contiguous(nb::cast<bool>(the.is_contiguous.is_computed_in_c(array)
+                                        ? the.is_contiguous.of(array)
+                                        : array.attr("flags").attr("c_contiguous")));
+  // Quicker than `nbytes`, which CuPy works out with Python's numbers.
+  const std::size_t bytes = number_in(the.size.of(array)) * element_bytes(the.dtype.of(array));
+  const nb::object data = the.data.of(array);
   return {.place = Place::cuda,
-          .range = range_at(data.attr(n.ptr), array.attr(n.nbytes)),
-          .device = nb::cast<int>(data.attr(n.device_id)),
+          .range = {nullptr, number_in(the.ptr.of(data)), bytes},
+          .device = nb::cast<int>(the.device_id.of(data)),
           .stream = Stream{Stream::Of::cupy}};
 }
 
 Memory of_torch(nb::handle tensor) {
   const Names& n = names();
   require_contiguous(nb::cast<bool>(tensor.attr(n.is_contiguous)()));
-  Memory memory{.place = Place::host,
-                .range = range_at(tensor.attr(n.data_ptr)(), tensor.attr(n.nbytes))};
+  Memory memory{
+      .place = Place::host,
+      .range = {nullptr, number_in(tensor.attr(n.data_ptr)()), number_in(tensor.attr(n.nbytes))}};
   if (nb::cast<bool>(tensor.attr(n.is_cuda))) {
     memory.place = Place::cuda;
     memory.device = nb::cast<int>(tensor.attr(n.get_device)());

@@ -80,3 +80,22 @@ def test_copies_and_strides(queue, library):
     assert x.tolist() == host.tolist() == list(range(8))
     with pytest.raises(corun.Error, match="not contiguous"):
         queue.copy(host[:4], library.show(x[::2]))
+
+
+def test_cupy_arrays_of_one_type_after_another(queue, device):
+    if not device.info.id.startswith("cuda"):
+        pytest.skip("it needs a CUDA device")
+    cupy = pytest.importorskip("cupy")
+
+    class Derived(cupy.ndarray):
+        @property
+        def size(self):
+            return super().size
+
+    for dtype in ("int8", "float64", "int16"):
+        for kind in (cupy.ndarray, Derived):
+            x = cupy.arange(15, dtype=dtype).reshape(3, 5)[1:].view(type=kind)
+            host = np.zeros(10, dtype)
+            queue.copy(host, x)
+            queue.finish()
+            assert host.tolist() == list(range(5, 15))
