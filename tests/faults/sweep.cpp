@@ -25,11 +25,11 @@ void name_the_run(int signal) {
 /// Takes what a queue's destructor prints, which is its way to report.
 class Printed {
  public:
-  Printed() { std::rewind(stderr); }
+  Printed() { std::fseek(stderr, 0, SEEK_SET); }
 
   std::string take() {
     const long size = std::ftell(stderr);
-    std::rewind(stderr);
+    std::fseek(stderr, 0, SEEK_SET);
     return {characters.data(), static_cast<std::size_t>(size)};
   }
 
