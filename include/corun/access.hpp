@@ -111,12 +111,22 @@ struct Declare {
   }
 };
 
+template <std::size_t count>
+struct Reached {
+  std::array<Use, count> uses;
+};
+
+// It takes no room. Padding would be copied with the value, and that copy would stall each launch.
+template <>
+struct Reached<0> {
+  static constexpr std::array<Use, 0> uses{};
+};
+
 template <class T, std::size_t count>
-struct Value {
+struct Value : Reached<count> {
   static_assert(std::is_trivially_copyable_v<T>, "corun: a kernel's arguments are copied as bytes");
   static_assert(!std::is_pointer_v<T> || count > 0, "corun: say in(), out() or inout()");
   T value;
-  std::array<Use, count> uses;
 };
 
 struct Local {
@@ -139,7 +149,7 @@ inline constexpr detail::Declare<detail::Mode::accumulate> accumulate{};
 /// A struct that holds no pointers.
 template <class T>
 detail::Value<T, 0> value(const T& plain) {
-  return {plain, {}};
+  return {{}, plain};
 }
 
 /// A struct or a handle, with the memory that the kernel reaches through it.
@@ -147,7 +157,7 @@ template <class T, class... Uses>
 detail::Value<T, sizeof...(Uses)> with(const T& holder, const Uses&... uses) {
   static_assert(sizeof...(Uses) > 0 && (std::is_base_of_v<detail::Use, Uses> && ...),
                 "corun: with(s, ...) takes one or more of in(), out(), inout(), accumulate()");
-  return {holder, {uses...}};
+  return {{{uses...}}, holder};
 }
 
 /// Room for `count` elements in each work-group: an OpenCL `__local` argument.

@@ -127,7 +127,7 @@ struct As {
     if constexpr (std::is_same_v<T, Parameter>) {
       return (given);
     } else {
-      return Value<Parameter, count>{static_cast<Parameter>(given.value), given.uses};
+      return Value<Parameter, count>{given, static_cast<Parameter>(given.value)};
     }
   }
 };
