@@ -101,6 +101,8 @@ std::vector<Candidate> candidates(const Situation& situation) {
   };
 
   for (const unsigned lanes : {device.lanes, 1U, 8U, device.max_lanes}) {
+    // On one lane a pipeline's copies cannot overlap, and its trials would be long.
+    if (lanes == 1 && situation.survey.stages() > 1) continue;
     for (const Batch batch : {Batch::small, Batch::none}) {
       consider({.batch = batch, .lanes = lanes, .graph = situation.replayed});
     }

@@ -182,6 +182,16 @@ TEST(Planner, ManyUnbatchedLaunchesMayTryKeptGraphsButAPipelineMayNot) {
   EXPECT_TRUE(std::ranges::none_of(candidates(work.situation()), is_graph));
 }
 
+TEST(Planner, APipelineIsNotTriedOnOneLane) {
+  const auto has_one_lane = [](const Candidate& candidate) { return candidate.choice.lanes == 1; };
+  Example work;
+  for (std::uint32_t i = 0; i < 6; ++i) work.launch(0, i / 2);
+  EXPECT_TRUE(std::ranges::any_of(candidates(work.situation()), has_one_lane));
+  work.slot_bytes = 4 << 20;
+  for (const int i : {0, 2, 4}) work.tasks[i] = {.kind = Task::Kind::inbound, .size = 4 << 20};
+  EXPECT_TRUE(std::ranges::none_of(candidates(work.situation()), has_one_lane));
+}
+
 TEST(Planner, TheSignatureIgnoresAddressesAndSmallChangesOfSize) {
   const auto signature = [](std::uint32_t family, std::uint64_t first_slot, std::uint64_t blocks) {
     Example work;
