@@ -13,6 +13,8 @@ function(add_kernels target kind)
 endfunction()
 
 add_kernels(cuda_test_library SHARED library.cu)
+add_kernels(cuda_test_stripped SHARED stripped_library.cu)
+target_link_options(cuda_test_stripped PRIVATE -s)
 add_kernels(cuda_test_unfused OBJECT unfused.cu)
 target_compile_options(cuda_test_unfused PRIVATE -Xptxas=--fmad=false)
 add_kernels(cuda_test_without_ptx OBJECT without_ptx.cu without_ptx_stateful.cu)
@@ -32,4 +34,4 @@ target_include_directories(cuda_driver_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUD
 
 corun_add_test(cuda_tests SOURCES batching_test.cu borrow_test.cu origin_test.cu
   shortcut_test.cu
-  USES corun::corun cuda_test_library cuda_test_unfused cuda_test_without_ptx)
+  USES corun::corun cuda_test_library cuda_test_stripped cuda_test_unfused cuda_test_without_ptx)

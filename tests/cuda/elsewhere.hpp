@@ -24,3 +24,6 @@ TestKernel other_twin();
 void library_launches(corun::Queue& queue, float* x, int n);
 corun::testing::TestKernel library_plain_kernel();
 corun::testing::TestKernel library_stateful_kernel();
+
+// stripped_library.cu: another, without a table of symbols.
+corun::testing::TestKernel stripped_library_kernel();

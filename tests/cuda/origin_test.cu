@@ -98,6 +98,13 @@ TEST_F(Cuda, BatchesKernelsOfASharedLibrary) {
   EXPECT_EQ(queue.stats().device_launches, 2);
 }
 
+TEST_F(Cuda, AKernelOfAStrippedLibraryIsRejectedWithTheRemedy) {
+  auto* const x = upload<float>({1});
+  Queue queue{gpu()};
+  expect_invalid({"stripped library", "-cudart shared"},
+                 [&] { queue.launch(stripped_library_kernel(), blocks(1, 1), inout(x, 1), 1); });
+}
+
 void host_function(float* /*x*/) {}
 
 TEST_F(Cuda, AHostFunctionIsNoKernelAndNoSymbol) {

@@ -7,6 +7,8 @@ namespace corun::cuda {
 namespace {
 
 constexpr const char* own_program = "/proc/self/exe";
+constexpr const char* share_a_runtime =
+    "link both sides with -cudart shared, or call launch from within that library";
 
 struct Origin {
   std::string path;
@@ -60,10 +62,13 @@ std::shared_ptr<Kernel> Finder::load(const detail::NativeKernel& native) {
         origin.exported.empty() ? code.kernel_at(origin.address) : origin.exported;
     const auto container = code.container_of(name);
     if (container.empty()) {
+      const bool may_be_stripped = name.empty() && origin.path != own_program;
       reject(
           "cannot launch ", name.empty() ? "a function" : readable_name(name), " of ", origin.path,
           ": it is no __global__ function that this CUDA runtime knows and that is built for sm_",
-          context_->limits().architecture, " (CUDA runtime error ", status, ")");
+          context_->limits().architecture, " (CUDA runtime error ", status, ")",
+          may_be_stripped ? text("; if it is a kernel of a stripped library, ", share_a_runtime)
+                          : "");
     }
     function = find_function(*context_, context_->load_module(container.data()), name.c_str());
   }
@@ -79,8 +84,7 @@ std::shared_ptr<Kernel> Finder::load(const detail::NativeKernel& native) {
   // A module that is loaded a second time has its own copies of the variables.
   if (status != 0 && (kernel->hidden().unknown || !kernel->hidden().accesses.empty())) {
     reject("cannot launch ", kernel->name(), ": it may use __device__ or __constant__ variables, ",
-           "which only the CUDA runtime inside ", origin.path, " can find; link both sides with ",
-           "-cudart shared, or call launch from within that library");
+           "which only the CUDA runtime inside ", origin.path, " can find; ", share_a_runtime);
   }
   return kernel;
 }
