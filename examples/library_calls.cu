@@ -1,12 +1,16 @@
-// A thousand small calls of Thrust and of CUB: in a stream, in a plain captured graph, and in a
-// plan.
+// A thousand small calls of Thrust, of CUB and of NPP: in a stream, in a plain captured graph, and
+// in a plan.
 
 #include <thrust/execution_policy.h>
 #include <thrust/transform.h>
 #include <cub/device/device_reduce.cuh>
+#ifdef EXAMPLE_HAS_NPP
+#include <npp.h>
+#endif
 
 #include <iostream>
 #include <numeric>
+#include <stdexcept>
 #include <vector>
 
 #include <corun/cuda.hpp>
@@ -83,6 +87,35 @@ bool race(const char* title, const corun::Device& gpu, const corun::Buffer<unsig
   return graph_is_right && take_result() == expected;
 }
 
+#ifdef EXAMPLE_HAS_NPP
+/// Each array is a square image. NPP's kernels go into the plan's graph as they are.
+bool race_npp(const corun::Device& gpu, const corun::Buffer<unsigned>& inputs,
+              const corun::Buffer<unsigned>& outputs) {
+  constexpr int side = 32;
+  constexpr int pitch = side * sizeof(Npp32s);
+  cudaDeviceProp device{};
+  example::check(cudaGetDeviceProperties(&device, 0));
+  NppStreamContext context{};
+  context.nMultiProcessorCount = device.multiProcessorCount;
+  context.nMaxThreadsPerMultiProcessor = device.maxThreadsPerMultiProcessor;
+  context.nMaxThreadsPerBlock = device.maxThreadsPerBlock;
+  context.nSharedMemPerBlock = device.sharedMemPerBlock;
+  context.nCudaDevAttrComputeCapabilityMajor = device.major;
+  context.nCudaDevAttrComputeCapabilityMinor = device.minor;
+  const auto* const from = reinterpret_cast<const Npp32s*>(inputs.address());
+  auto* const to = reinterpret_cast<Npp32s*>(outputs.address());
+  return race("nppiXorC", gpu, inputs, outputs, [&](std::size_t i, cudaStream_t stream) {
+    NppStreamContext own = context;
+    own.hStream = stream;
+    example::check(cudaStreamGetFlags(stream, &own.nStreamFlags));
+    if (nppiXorC_32s_C1R_Ctx(from + i * length, pitch, 0x55, to + i * length, pitch, {side, side},
+                             own) != NPP_SUCCESS) {
+      throw std::runtime_error{"NPP refused a call"};
+    }
+  });
+}
+#endif
+
 bool run() {
   const corun::Device gpu = corun::Device::open("cuda:0");
   std::cout << "1,000 small library calls on " << gpu.info().name << '\n';
@@ -105,6 +138,11 @@ bool run() {
     example::check(cub::DeviceReduce::Sum(to + i * length + length / 2, bytes, from + i * length,
                                           to + i * length, static_cast<int>(length), stream));
   };
+#ifdef EXAMPLE_HAS_NPP
+  if (!race_npp(gpu, inputs, outputs)) return false;
+#else
+  std::cout << "NPP is skipped, because this toolkit lacks it.\n";
+#endif
   return race("thrust::transform", gpu, inputs, outputs, transform) &&
          race("cub::DeviceReduce::Sum", gpu, inputs, outputs, reduce);
 }
