@@ -15,6 +15,7 @@ from corun._core import Device
 from corun._error import Error
 from corun._variant import Variant, require_no_names, require_same_device
 
+STREAM = "cupy"
 DEPENDS_ON_LAYOUTS = False
 DEPENDS_ON_VALUES = False
 

@@ -8,6 +8,9 @@ The Variant is used again for launches of the same list or batch whose values ha
 ranges of integers, element types and places. With DEPENDS_ON_LAYOUTS, arrays must also agree in
 their dimensions and order. With DEPENDS_ON_VALUES, integers must agree in being 1, and integers and
 addresses in being multiples of 16.
+
+STREAM says where the framework itself launches: on the current stream of "cupy" or "triton", or on
+the "legacy" default stream.
 """
 
 import importlib

@@ -12,6 +12,7 @@ from corun._core import Device
 from corun._error import Error
 from corun._variant import Variant, require_no_names, require_same_device
 
+STREAM = "legacy"
 DEPENDS_ON_LAYOUTS = True
 DEPENDS_ON_VALUES = False
 

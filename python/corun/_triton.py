@@ -11,6 +11,7 @@ from corun._core import Device
 from corun._error import Error
 from corun._variant import Variant, require_same_device
 
+STREAM = "triton"
 DEPENDS_ON_LAYOUTS = False
 DEPENDS_ON_VALUES = True
 
@@ -18,6 +19,10 @@ _CODES = {
     **{f"{sign}{8 * size}": str(size) for sign in "iu" for size in (1, 2, 4, 8)},
     **{"i1": "1", "u1": "1", "fp32": "f", "f32": "f", "fp64": "d"},
 }
+
+
+def current_stream(device: int) -> Any:
+    return triton.runtime.driver.active.get_current_stream(device)
 
 
 def check(function: Any) -> None:

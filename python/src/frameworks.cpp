@@ -33,12 +33,19 @@ bool is_same_constant(nb::handle a, nb::handle b) {
   return a.is(b) || ((PyLong_CheckExact(a.ptr()) || PyUnicode_CheckExact(a.ptr())) && a.equal(b));
 }
 
+Stream stream_of(nb::handle adapter) {
+  const auto name = nb::cast<std::string>(adapter.attr("STREAM"));
+  if (name == "cupy") return {Stream::Of::cupy};
+  return {name == "triton" ? Stream::Of::triton : Stream::Of::array};
+}
+
 }  // namespace
 
 FrameworkKernel::FrameworkKernel(nb::handle kernel)
     : kernel_{kernel},
       adapter_{nb::module_::import_("corun._frameworks").attr("adapter_for")(kernel)},
       name_{nb::cast<std::string>(kernel.attr("__name__"))},
+      stream_{stream_of(adapter_)},
       depends_on_layouts_{nb::cast<bool>(adapter_.attr("DEPENDS_ON_LAYOUTS"))},
       depends_on_values_{nb::cast<bool>(adapter_.attr("DEPENDS_ON_VALUES"))} {}
 
@@ -151,6 +158,12 @@ const Variant& FrameworkKernel::specialize(const Device& device, Objects names, 
   }
   if (variants_.size() == most_variants) variants_.pop_front();
   return variants_.emplace_back(std::move(variant));
+}
+
+std::optional<Stream> FrameworkKernel::own_stream() const {
+  const auto has_stream = [](const Value& value) { return value.memory && value.memory->stream; };
+  if (std::ranges::any_of(values_, has_stream)) return std::nullopt;
+  return stream_;
 }
 
 corun_shape FrameworkKernel::shape_of(const Variant& variant, nb::handle grid) const {

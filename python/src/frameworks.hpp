@@ -41,6 +41,9 @@ class FrameworkKernel {
   const Variant& select(const Device& device, Objects values, Objects names, nb::list& owners);
 
   [[nodiscard]] const Value& value(std::size_t index) const { return values_.at(index); }
+  /// The framework's stream, unless an array of that launch has one. A kernel can reach the
+  /// framework's memory without any array, through addresses, textures and variables.
+  [[nodiscard]] std::optional<Stream> own_stream() const;
   /// For a variant that has its own block, `grid` is sizes or a function that returns them.
   [[nodiscard]] corun_shape shape_of(const Variant& variant, nb::handle grid) const;
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -55,6 +58,7 @@ class FrameworkKernel {
   nb::handle kernel_;
   nb::object adapter_;
   std::string name_;
+  Stream stream_;
   bool depends_on_layouts_;
   bool depends_on_values_;
   std::vector<Value> values_;

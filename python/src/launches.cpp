@@ -34,7 +34,11 @@ void Streams::add(const Memory& memory, const Device& device) {
                   (memory.device < 0 ? "a CUDA device" : "cuda:" + std::to_string(memory.device)) +
                   ", but the queue is on " + device.info.id};
   }
-  if (std::ranges::count(streams_, *memory.stream) == 0) streams_.push_back(*memory.stream);
+  add(memory.stream.value());
+}
+
+void Streams::add(const Stream& stream) {
+  if (std::ranges::count(streams_, stream) == 0) streams_.push_back(stream);
 }
 
 Streams::Choice Streams::resolve(nb::handle chosen, const Device& device) const {
@@ -139,6 +143,7 @@ void Launches::add(FrameworkKernel& kernel, nb::handle shape, Objects values, Ob
     });
   }
   launch.count = arguments_.size() - launch.first;
+  if (const std::optional<Stream> stream = kernel.own_stream()) streams_.add(*stream);
 }
 
 void Launches::describe_as(char code, nb::handle given) {

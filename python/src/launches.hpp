@@ -18,6 +18,7 @@ class Streams {
   };
 
   void add(const Memory& memory, const Device& device);
+  void add(const Stream& stream);
   void clear() { streams_.clear(); }
 
   /// The one that the work must take its place in: `chosen` unless that is None.

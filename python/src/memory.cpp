@@ -3,6 +3,8 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
+#include <utility>
+
 #include "attribute.hpp"
 
 namespace corun::python {
@@ -17,6 +19,9 @@ struct Names {
   nb::handle stride = name("stride");
   nb::handle data_ptr = name("data_ptr");
   nb::handle is_contiguous = name("is_contiguous");
+  nb::handle is_conj = name("is_conj");
+  nb::handle is_neg = name("is_neg");
+  nb::handle untyped_storage = name("untyped_storage");
   nb::handle is_cpu = name("is_cpu");
   nb::handle ptr = name("ptr");
   nb::handle get_device = name("get_device");
@@ -153,6 +158,22 @@ Memory of_cupy(nb::handle array, Axes* axes) {
   return memory;
 }
 
+/// PyTorch conjugates and negates by setting a flag, and leaves the memory as it is.
+void require_resolved(nb::handle tensor, const Memory& memory) {
+  static Attribute is_complex{"is_complex"};
+  const Names& n = names();
+  const bool has_parts = nb::cast<bool>(is_complex.of(memory.dtype));
+  if (has_parts && nb::cast<bool>(tensor.attr(n.is_conj)())) {
+    throw Failure{"a tensor's memory does not hold its values; call resolve_conj() first"};
+  }
+  // A negated real tensor is the imaginary part of a conjugate, so its elements are never adjacent.
+  const bool may_be_negated =
+      has_parts || !memory.is_contiguous || memory.region.bytes == memory.element_bytes;
+  if (may_be_negated && nb::cast<bool>(tensor.attr(n.is_neg)())) {
+    throw Failure{"a tensor's memory does not hold its values; call resolve_neg() first"};
+  }
+}
+
 Memory of_torch(nb::handle tensor, Axes* axes) {
   static struct {
     Attribute nbytes{"nbytes"};
@@ -180,6 +201,9 @@ Memory of_torch(nb::handle tensor, Axes* axes) {
   } else if (!nb::cast<bool>(tensor.attr(n.is_cpu))) {
     throw Failure{"a tensor is neither on a CUDA device nor on the CPU"};
   }
+  require_resolved(tensor, memory);
+  // A tensor lets go of its storage when its `data` is assigned, as `Module.to` does.
+  memory.owner = tensor.attr(n.untyped_storage)();
   return memory;
 }
 
@@ -242,6 +266,23 @@ Memory of_host_buffer(nb::handle array, Axes* axes) {
   return memory;
 }
 
+/// Returns NumPy's name if it has one, and the same object for the same type.
+nb::object name_of(nb::dlpack::dtype type) {
+  using Code = nb::dlpack::dtype_code;
+  const std::string bits = std::to_string(type.bits);
+  std::string text = "DLPack's type " + std::to_string(type.code) + " of " + bits + " bits";
+  for (const auto& [code, kind] : {std::pair{Code::Int, "int"},
+                                   {Code::UInt, "uint"},
+                                   {Code::Float, "float"},
+                                   {Code::Bfloat, "bfloat"},
+                                   {Code::Complex, "complex"}}) {
+    if (Code{type.code} == code) text = kind + bits;
+  }
+  if (Code{type.code} == Code::Bool) text = "bool";
+  if (type.lanes != 1) text += " x " + std::to_string(type.lanes);
+  return nb::steal(name(text.c_str()));
+}
+
 // Asked for no stream, the producer makes the array ready on CUDA's legacy default one.
 Memory of_dlpack(nb::handle array, Axes* axes) {
   using Tensor = nb::ndarray<nb::ro>;
@@ -254,7 +295,7 @@ Memory of_dlpack(nb::handle array, Axes* axes) {
                 .is_read_only = !nb::try_cast(array, writable, false),
                 .start = reinterpret_cast<std::uintptr_t>(tensor->data()),
                 .element_bytes = tensor->itemsize(),
-                .dtype = nb::getattr(array, "dtype", nb::none())};
+                .dtype = name_of(tensor->dtype())};
   lay_out(memory, axes, [&](Axes& to) {
     to.clear();
     for (std::size_t i = 0; i < tensor->ndim(); ++i) {
@@ -321,7 +362,7 @@ std::optional<Memory> find_memory(nb::handle array, Axes* axes) {
 Memory memory_of(nb::handle array, Axes* axes) {
   if (const Reader read = reader_for(array)) {
     Memory memory = read(array, axes);
-    memory.owner = nb::borrow(array);
+    if (!memory.owner.is_valid()) memory.owner = nb::borrow(array);
     return memory;
   }
   if (auto memory = find_memory(array, axes)) return std::move(*memory);
@@ -340,7 +381,9 @@ void bump_versions(const nb::list& tensors) {
 nb::object Stream::current(int device) const {
   static PyObject* of_cupy = nullptr;
   static PyObject* of_torch = nullptr;
+  static PyObject* of_triton = nullptr;
   if (of == Of::array) return nb::int_{fixed};
+  if (of == Of::triton) return imported(of_triton, "corun._triton", "current_stream")(device);
   return (of == Of::cupy ? imported(of_cupy, "cupy.cuda", "get_current_stream")
                          : imported(of_torch, "corun._torch", "current_stream"))(device);
 }
@@ -356,9 +399,9 @@ std::uintptr_t stream_from(nb::handle stream) {
   throw nb::type_error(("expected a CUDA stream, not " + type_name_of(stream)).c_str());
 }
 
-std::string element_type_of(nb::handle array) {
-  if (!nb::hasattr(array, "dtype")) return {};
-  const std::string type = nb::str{nb::object{array.attr("dtype")}}.c_str();
+std::string element_type_of(const Memory& memory) {
+  if (!memory.dtype.is_valid()) return {};
+  const std::string type = nb::str{nb::handle{memory.dtype}}.c_str();
   constexpr std::string_view torch = "torch.";
   return type.starts_with(torch) ? type.substr(torch.size()) : type;
 }

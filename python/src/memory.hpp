@@ -9,9 +9,9 @@
 
 namespace corun::python {
 
-/// Where an array's library puts its own work.
+/// Where the library of an array or a kernel puts its own work.
 struct Stream {
-  enum class Of : std::uint8_t { cupy, torch, array };
+  enum class Of : std::uint8_t { cupy, torch, triton, array };
 
   Of of;
   std::uintptr_t fixed = 0;  ///< The stream that an array of another library named.
@@ -34,8 +34,8 @@ struct Memory {
   Region region;
   std::size_t element_bytes = 0;
   std::optional<Stream> stream;
-  nb::object dtype;  ///< As the array's library gives it, if it does.
-  nb::object owner;
+  nb::object dtype;  ///< The library's own object or a name, if the array has either.
+  nb::object owner;  ///< This keeps the memory where it is.
 
   /// Returns the first row, which is all of a contiguous array.
   [[nodiscard]] corun_range range() const { return {buffer, start, region.bytes}; }
@@ -58,6 +58,6 @@ void bump_versions(const nb::list& tensors);
 std::uintptr_t stream_from(nb::handle stream);
 
 /// The array's element type as NumPy names it, or nothing if it does not say.
-std::string element_type_of(nb::handle array);
+std::string element_type_of(const Memory& memory);
 
 }  // namespace corun::python

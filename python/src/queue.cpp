@@ -203,8 +203,8 @@ void copy(Queue& queue, nb::handle destination, nb::handle source, nb::handle st
         "an array of a copy is not contiguous in C's order, nor do both have one layout without "
         "gaps"};
   }
-  const std::string to_type = element_type_of(destination);
-  const std::string from_type = element_type_of(source);
+  const std::string to_type = element_type_of(to);
+  const std::string from_type = element_type_of(from);
   if (!to_type.empty() && !from_type.empty() && to_type != from_type) {
     throw Failure{"cannot copy " + from_type + " to " + to_type + "; convert it first"};
   }
@@ -218,7 +218,7 @@ void copy(Queue& queue, nb::handle destination, nb::handle source, nb::handle st
 void fill(Queue& queue, nb::handle destination, nb::handle value, nb::handle stream) {
   const Memory to = memory_of(destination);
   if (!to.is_dense()) throw Failure{"cannot fill an array that is not contiguous in any order"};
-  const std::string type = element_type_of(destination);
+  const std::string type = element_type_of(to);
   if (type.empty()) throw Failure{"cannot fill an array that has no dtype"};
   const nb::object element = nb::module_::import_("numpy").attr("array")(value, type);
   if (nb::cast<int>(element.attr("ndim")) != 0) throw Failure{"a fill takes one value"};

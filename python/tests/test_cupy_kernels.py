@@ -126,3 +126,39 @@ def test_regions_of_cupy_arrays_run_together(cuda):
         queue.submit((strided, blocks(1, (4, 4)), corun.inout(tile), -8) for tile in tiles)
     assert (image.get() == 7).all()
     assert queue.stats().device_launches == 1
+
+
+@pytest.mark.parametrize("way", ["pointer", "address", "plan"])
+def test_a_kernel_that_is_given_no_array_goes_to_the_current_stream(cuda, module, way):
+    twice = module.get_function("twice<int>")
+    with corun.Queue(cuda) as queue, cupy.cuda.Stream(non_blocking=True) as stream:
+        x = cupy.empty(8, np.int32)
+        x.data.memset_async(1, x.nbytes, stream)
+        launch = (twice, blocks(1, 8), x.data.ptr if way == "address" else x.data)
+        if way == "plan":
+            queue.run(queue.record([launch]))
+        else:
+            queue.launch(*launch)
+        assert (x.get() == 0x02020202).all()
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "static __device__ int stored; __device__ int& value() { return stored; }",
+        "namespace { __device__ int stored; } __device__ int& value() { return stored; }",
+        "__device__ int& value() { static int stored; return stored; }",
+    ],
+    ids=["static", "unnamed namespace", "local"],
+)
+def test_a_batch_sees_a_variable_that_has_no_external_name(cuda, definition):
+    kernels = """
+    extern "C" __global__ void put(int n) { value() = n; }
+    extern "C" __global__ void get(int* x) { *x = value(); }
+    """
+    module = cupy.RawModule(code=definition + kernels)
+    module.get_function("put")((1,), (1,), (5,))
+    x = cupy.asarray(np.zeros((4, 1), np.int32))
+    with corun.Queue(cuda, "batch") as queue:
+        queue.submit((module.get_function("get"), blocks(1, 1), out(row)) for row in x)
+    assert (x.get() == 5).all()

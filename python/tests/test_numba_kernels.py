@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import CudaArray, OnlyDlpack
 
 import corun
 from corun import blocks, in_, out
@@ -90,3 +91,38 @@ def test_a_debug_kernel_is_refused(cuda):
 
     with pytest.raises(corun.Error, match="debug=True"):
         corun.Queue(cuda).launch(put, blocks(1, 1), numba.to_device(np.zeros(1)))
+
+
+def test_arrays_that_offer_only_dlpack_get_the_code_for_their_types(cuda):
+    kernel = numba.jit(scale)
+    cases = [np.arange(12, dtype=dtype).reshape(3, 4) for dtype in (np.float32, np.int32)]
+    results = [np.zeros((3, 4)) for _ in cases]
+    with corun.Queue(cuda) as queue, queue.batch():
+        for x, y in zip(cases, results, strict=True):
+            queue.launch(kernel, blocks(1, (4, 3)), in_(OnlyDlpack(x)), y, 3)
+    assert [y.tolist() for y in results] == [(x * 3 + 12).tolist() for x in cases]
+
+
+def test_a_kernel_that_is_given_only_an_address_is_not_held(cuda):
+    @numba.jit(numba.types.void(numba.types.CPointer(numba.types.int32)))
+    def put(to):
+        to[0] = 7
+
+    x = CudaArray(np.zeros(1, np.int32))
+    with corun.Queue(cuda) as queue:
+        queue.launch(put, blocks(1, 1), x.address)
+        assert x.get()[0] == 7
+
+
+@pytest.mark.parametrize("lto", [True, False])
+def test_a_batch_reads_an_array_that_was_compiled_into_the_kernel(cuda, lto):
+    table = np.arange(8, dtype=np.float32) ** 2
+
+    @numba.jit(lto=lto)
+    def look_up(x):
+        x[numba.threadIdx.x] = table[numba.threadIdx.x]
+
+    x = numba.to_device(np.zeros((4, 8), np.float32))
+    with corun.Queue(cuda, "batch") as queue:
+        queue.submit((look_up, blocks(1, 8), out(x[i])) for i in range(4))
+    assert (x.copy_to_host() == table).all()

@@ -152,3 +152,47 @@ def test_a_tensor_without_a_version_can_be_written(queue, tensor):
     queue.fill(x, 3)
     queue.finish()
     assert x.tolist() == 8 * [3]
+
+
+@pytest.mark.parametrize("length", [1, 4])
+def test_a_lazily_conjugated_tensor_is_refused(queue, kernel, tensor, length):
+    z = tensor(length) * (1 + 2j)
+    for lazy, advice in ((z.conj(), "resolve_conj"), (z.conj().imag, "resolve_neg")):
+        resolved = lazy.resolve_conj().resolve_neg().contiguous()
+        host = np.zeros_like(resolved.cpu().numpy())
+        with pytest.raises(corun.Error, match=advice):
+            queue.copy(host, lazy)
+        with pytest.raises(corun.Error, match=advice):
+            queue.fill(lazy, 1)
+        with pytest.raises(corun.Error, match=advice):
+            queue.launch(kernel("advance"), corun.items(1), lazy, 1)
+        queue.copy(host, resolved)
+        queue.finish()
+        assert host.tolist() == lazy.tolist()
+
+
+@pytest.mark.parametrize("way", ["batch", "plan"])
+def test_work_keeps_the_storage_that_a_tensor_had(queue, kernel, tensor, way):
+    from torch.multiprocessing.reductions import StorageWeakRef
+
+    x = tensor(8)
+    storage = StorageWeakRef(x.untyped_storage())
+    launches = [(kernel("advance"), corun.items(8), corun.inout(x), 1)]
+    with queue.batch():
+        plan = queue.record(launches) if way == "plan" else queue.submit(launches)
+        x.data = tensor(8)
+        assert not storage.expired()
+    del plan
+    queue.finish()
+    assert storage.expired()
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float32", "complex64"])
+def test_the_element_type_comes_from_dlpack(queue, dtype):
+    x, y = np.zeros(4, dtype), np.zeros(4, dtype)
+    queue.fill(OnlyDlpack(x), 1)
+    queue.copy(y, OnlyDlpack(x))
+    queue.finish()
+    assert (y == 1).all()
+    with pytest.raises(corun.Error, match=f"cannot copy {dtype} to int32"):
+        queue.copy(np.zeros(x.nbytes // 4, np.int32), OnlyDlpack(x))

@@ -71,3 +71,47 @@ def test_what_corun_cannot_launch_is_refused(cuda):
         queue.launch(scale, (1,), x, y, 1.0, 8, launch_cooperative_grid=True)
     with pytest.raises(corun.Error, match="Autotuner"):
         queue.launch(triton.autotune([triton.Config({})], [])(scale), (1,), x, y, 1.0, 8)
+
+
+@triton.jit
+def put(address):
+    tl.store(address.to(tl.int64).to(tl.pointer_type(tl.int32)), 7)
+
+
+def test_a_kernel_that_is_given_only_an_address_is_not_held(cuda):
+    x = CudaArray(np.zeros(1, np.int32))
+    with corun.Queue(cuda) as queue:
+        queue.launch(put, (1,), x.address)
+        assert x.get()[0] == 7
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_a_loop_inside_torch_cuda_graph(cuda, warm):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("it needs PyTorch on a CUDA device")
+    x = torch.rand((12, 128), device="cuda")
+    ours, theirs = torch.zeros_like(x), torch.zeros_like(x)
+    queue, graph = corun.Queue(cuda), torch.cuda.CUDAGraph()
+    # Each case has a kernel of its own, which corun has not seen before.
+    options = {"num_warps": 8 if warm else 16}
+
+    def loop():
+        with queue.batch():
+            for i in range(12):
+                queue.launch(scale, (1,), in_(x[i]), out(ours[i]), 0.1 * i, 128, **options)
+
+    for i in range(12):
+        scale[(1,)](x[i], theirs[i], 0.1 * i, 128, **options)
+    # A warm-up leaves corun compiling the batched form on another thread during the capture.
+    if warm:
+        loop()
+    with torch.cuda.graph(graph):
+        ours.zero_()
+        loop()
+    ours.fill_(-1)
+    graph.replay()
+    assert torch.equal(ours, theirs)
+    ours.fill_(-1)
+    loop()
+    assert torch.equal(ours, theirs)
