@@ -1,6 +1,7 @@
 // Events, wait lists, markers, barriers, callbacks and threads.
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "run_opencl/scene.hpp"
@@ -126,6 +127,44 @@ TEST_F(Scene, CallbacksComeForEveryStatus) {
   }
   check(clFinish(queue_));
   EXPECT_TRUE(comes_true([&] { return calls == 3; }));
+}
+
+// PoCL keeps a finished command's event locked while it calls back for the commands behind it, and
+// giving it a command that waits for that event takes the same lock.
+TEST_F(Scene, ACallbackForASubmissionMayCallOpenClWhileCommandsAreGiven) {
+  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind has no threads of its own";
+  struct Shared {
+    std::thread::id main = std::this_thread::get_id();
+    std::atomic<bool> has_begun = false;
+    std::atomic<bool> has_ended = false;
+  } shared;
+  const auto linger = [](cl_event event, cl_int /*status*/, void* data) {
+    Shared& given = *static_cast<Shared*>(data);
+    given.has_begun = true;
+    if (std::this_thread::get_id() != given.main)
+      std::this_thread::sleep_for(std::chrono::milliseconds{50});
+    check(clRetainEvent(event));
+    check(clReleaseEvent(event));
+    given.has_ended = true;
+  };
+  cl_program program = rig().build(R"(
+    kernel void dawdle(volatile global uint* p) { for (int i = 0; i < 1000000; ++i) p[0] += i; })");
+  cl_kernel slow = create(clCreateKernel, program, "dawdle");
+  cl_command_queue other = new_queue();
+  cl_event* const first = new_event();
+  cl_event* const behind = new_event();
+  set_arguments(slow, new_buffer());
+  launch(queue_, slow);
+  wave(queue_, first);
+  check(clEnqueueMigrateMemObjects(other, 1, &zeros_, 0, 1, first, behind));
+  check(clSetEventCallback(*behind, CL_SUBMITTED, linger, &shared));
+  check(clFlush(queue_));
+  check(clFlush(other));
+  ASSERT_TRUE(comes_true([&] { return shared.has_begun.load(); }));
+  wave();
+  EXPECT_TRUE(comes_true([&] { return shared.has_ended.load(); }));
+  check(clReleaseKernel(slow));
+  check(clReleaseProgram(program));
 }
 
 // Each launch multiplies and adds alike, so their order does not show, but a lost update does.

@@ -80,6 +80,34 @@ TEST_F(Scene, AProgramIsBuiltAgainWithOtherOptions) {
   check(clReleaseProgram(program));
 }
 
+TEST_F(Scene, AProgramIsBuiltAgainAfterARefusalOrThroughItsKernel) {
+  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind builds a program that has kernels";
+  cl_program program =
+      rig().build("kernel void put(global uint* p) { p[get_global_id(0)] = VALUE; }", "-DVALUE=1");
+  for (const cl_uint value : {1, 2}) {
+    cl_kernel kernel = create(clCreateKernel, program, "put");
+    if (value == 1) {
+      check(clBuildProgram(program, 0, nullptr, "-DVALUE=9", nullptr, nullptr),
+            CL_INVALID_OPERATION);
+    } else {
+      check(clReleaseProgram(program));
+      check(clRetainProgram(info<cl_program>(clGetKernelInfo, kernel, CL_KERNEL_PROGRAM)));
+    }
+    for (cl_mem buffer : buffers_) {
+      set_arguments(kernel, buffer);
+      launch(queue_, kernel);
+    }
+    EXPECT_EQ(read(buffers_[0]), Words(words, value));
+    check(clReleaseKernel(kernel));
+    // A driver lets go of a command's kernel a moment after the command has ended.
+    EXPECT_TRUE(comes_true([&] {
+      return clBuildProgram(program, 0, nullptr, "-DVALUE=2", nullptr, nullptr) == CL_SUCCESS;
+    }));
+  }
+  expected_.fill(Words(words, 2));
+  check(clReleaseProgram(program));
+}
+
 // An unset user event keeps `corun run` from holding, which gives the bits to compare with.
 TEST_F(Scene, FloatsAndIndicesHaveTheSameBitsInABatch) {
   cl_program program = rig().build(R"(

@@ -115,9 +115,14 @@ struct Callback {
     callback->end();
   }
 
+  // Once the count has dropped, the lock's next owner may wait for this thread to go on.
   void end() const {
-    --locked()->pending_callbacks;
-    release_event(driver, event);
+    {
+      const Locked state;
+      --state->pending_callbacks;
+      state->discard(state->proxies.release(event));
+    }
+    driver.clReleaseEvent(event);
   }
 };
 
@@ -133,7 +138,7 @@ cl_int set_event_callback(const Driver& driver, cl_event event, cl_int when,
     const std::shared_ptr<Proxy>& proxy = state->proxies.find(event);
     has_run = proxy && proxy->end->event && proxy->end->device->context()->limits().single_threaded;
     state->proxies.retain(event);
-    state->issue();
+    if (state->pending_callbacks == 0) state->rejoin_all();
     ++state->pending_callbacks;
   }
   auto* const callback = new Callback{driver, event, function, data};

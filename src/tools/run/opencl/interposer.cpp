@@ -50,6 +50,7 @@ Obstacle Interposer::find_obstacle(const Command& command, const Queue* queue) c
   if (issuing_ != nullptr || is_overtaking_) return "a callback gave it from inside the driver";
   if (!unset_user_events.empty()) return "a user event of the program's had not been set";
   if (pending_callbacks > 0) return "a callback of the program's was due";
+  if (is_retiring_) return "another thread was building a program again";
   if (queue == nullptr) return "its queue is invalid, or an extension made it";
   // A window might be issued before that command reaches the queue, and then run beside it.
   if (queue->passing > 0) return "another thread was giving its queue a command";
@@ -248,6 +249,15 @@ void Interposer::rejoin(const Driver& driver, Queue& queue) {
   }
 }
 
+void Interposer::rejoin_all() {
+  issue();
+  std::vector<std::shared_ptr<Queue>> behind;
+  queues.for_each([&](cl_command_queue /*handle*/, const std::shared_ptr<Queue>& queue) {
+    if (queue->last_window) behind.push_back(queue);
+  });
+  for (const std::shared_ptr<Queue>& queue : behind) rejoin(queue->device->driver(), *queue);
+}
+
 std::vector<cl_event> Interposer::without_proxies(std::span<const cl_event> events) {
   std::vector<cl_event> replaced;
   for (std::size_t i = 0; i < events.size() && !proxies.empty(); ++i) {
@@ -267,15 +277,18 @@ std::vector<cl_event> Interposer::without_proxies(std::span<const cl_event> even
 void Interposer::complete_with_window(cl_event proxy) {
   const std::shared_ptr<Proxy> record = proxies.find(proxy);
   if (!record) return;
-  const WindowEnd& end = *record->end;
-  if (!end.is_issued) return proxies_to_complete_.push_back(proxy);
-  const Driver& driver = end.device->driver();
+  if (!record->end->is_issued) return proxies_to_complete_.push_back(proxy);
+  const Driver& driver = record->end->device->driver();
   driver.clRetainEvent(proxy);
-  auto* const target = new std::pair{&driver, proxy};
-  if (!end.event || driver.clSetEventCallback(end.event.get(), CL_COMPLETE, set_user_event,
-                                              target) != CL_SUCCESS) {
-    set_user_event(nullptr, CL_OUT_OF_RESOURCES, target);
-  }
+  const auto once_unlocked = [&driver, record](cl_event retained) {
+    cl_event end = record->end->event.get();
+    auto* const target = new std::pair{&driver, retained};
+    if (end == nullptr ||
+        driver.clSetEventCallback(end, CL_COMPLETE, set_user_event, target) != CL_SUCCESS) {
+      set_user_event(nullptr, CL_OUT_OF_RESOURCES, target);
+    }
+  };
+  discard(std::shared_ptr<_cl_event>{proxy, once_unlocked});
 }
 
 void Interposer::note_wait(double began_us) {
@@ -295,14 +308,9 @@ void Interposer::stop_holding(const std::string& reason) {
   counts().problem.set(text("corun stopped holding OpenCL commands, because ", reason, '.'));
 
   // What the hooks do not see must find the queues and the events in order too.
-  std::vector<std::shared_ptr<Queue>> all_queues;
+  rejoin_all();
   std::vector<cl_event> all_proxies;
-  queues.for_each(
-      [&](cl_command_queue /*handle*/, const auto& queue) { all_queues.push_back(queue); });
   proxies.for_each([&](cl_event handle, const auto& /*proxy*/) { all_proxies.push_back(handle); });
-  for (const std::shared_ptr<Queue>& queue : all_queues) {
-    if (queue->device != nullptr) rejoin(queue->device->driver(), *queue);
-  }
   for (cl_event proxy : all_proxies) complete_with_window(proxy);
 }
 
@@ -344,10 +352,30 @@ void Interposer::open_device(const Driver& driver, Queue& queue) {
   queue.device = entry->second.get();
 }
 
-void Interposer::retire_finished() {
+std::vector<std::shared_ptr<Device>> Interposer::open_devices() const {
+  std::vector<std::shared_ptr<Device>> devices;
   for (const std::weak_ptr<Device>& known : devices_) {
-    if (const auto device = known.lock()) device->retire_finished();
+    if (auto device = known.lock()) devices.push_back(std::move(device));
   }
+  return devices;
+}
+
+bool Interposer::retire_finished() {
+  const std::scoped_lock one_at_a_time{background_mutex_};
+  std::vector<std::shared_ptr<Device>> devices;
+  {
+    const Locked lock;
+    issue();
+    is_retiring_ = true;
+    devices = open_devices();
+  }
+  bool is_busy = false;
+  for (const std::shared_ptr<Device>& device : devices) {
+    if (device->retire_finished() > 0 && !device->queue().device()->lost()) is_busy = true;
+  }
+  const Locked lock;
+  is_retiring_ = false;
+  return is_busy;
 }
 
 void Interposer::run_in_background(std::function<void()> job) {
@@ -395,21 +423,15 @@ void Interposer::prepare_for_exit() {
     const Locked lock;
     self.issue();
     if (self.stop_reason_.empty()) self.stop_reason_ = "the program was exiting";
-    for (const std::weak_ptr<Device>& known : self.devices_) {
-      if (auto device = known.lock()) devices.push_back(std::move(device));
-    }
+    devices = self.open_devices();
   }
   const double began_us = now_us();
   for (const std::shared_ptr<Device>& device : devices) {
     device->stop_compilers();
-    const auto is_busy = [&] {
-      const Locked lock;
-      return device->retire_finished() > 0 && !device->queue().device()->lost();
-    };
-    while (is_busy() && now_us() - began_us < max_exit_wait_us) {
-      std::this_thread::sleep_for(DeadlineTimer::interval);
-    }
     keep_until_exit(device);
+  }
+  while (self.retire_finished() && now_us() - began_us < max_exit_wait_us) {
+    std::this_thread::sleep_for(DeadlineTimer::interval);
   }
 }
 

@@ -35,7 +35,9 @@ using Obstacle = std::string_view;
 /// All that the interposer knows of a process. There is one, which `Locked` gives out.
 ///
 /// The driver runs the program's callbacks on its own threads, and they may call OpenCL. So nothing
-/// waits for the program's commands while it has the lock, except under `--check`.
+/// waits for the program's commands while it has the lock, except under `--check`. A driver may
+/// also keep events locked during a callback, as PoCL does. So while a callback is due, nothing
+/// that has the lock gives the driver a command or a window's event.
 class Interposer {
  public:
   Registry<cl_context, Context> contexts;
@@ -50,6 +52,8 @@ class Interposer {
   /// Nothing is held while the program's event callbacks are due either. One that waits for the
   /// lock keeps a thread of the driver's, which the library may need to read the time of a trial.
   std::size_t pending_callbacks = 0;
+  /// The library has made kernel objects of these programs, perhaps for an earlier build.
+  std::set<cl_program> prepared_programs;
   std::uint64_t next_address = detail::first_opaque_address;
   std::uint64_t buffer_bytes = 0;
 
@@ -110,6 +114,8 @@ class Interposer {
 
   /// Makes a queue's next command come after the windows that took its earlier ones.
   static void rejoin(const Driver& driver, Queue& queue);
+  /// Issues what is held, and rejoins every queue.
+  void rejoin_all();
 
   /// Returns a wait list that the driver understands. Call it after `issue`.
   std::vector<cl_event> without_proxies(std::span<const cl_event> events);
@@ -128,8 +134,9 @@ class Interposer {
 
   /// Sets `queue.device`, unless the library cannot work on that device.
   void open_device(const Driver& driver, Queue& queue);
-  /// Lets go of every kernel that only finished windows keep.
-  void retire_finished();
+  /// Lets go of every kernel that only finished windows keep, and returns whether others are still
+  /// running. Call it without the lock.
+  bool retire_finished();
 
   /// Runs a job that calls the driver on another thread, unless the program is ending.
   void run_in_background(std::function<void()> job);
@@ -149,6 +156,7 @@ class Interposer {
   void end_burst();
   void flush_queues(const Driver& driver) const;
   void complete_with_window(cl_event proxy);
+  [[nodiscard]] std::vector<std::shared_ptr<Device>> open_devices() const;
   bool tick();
   static void watch_for_exit();
   static void prepare_for_exit();
@@ -163,6 +171,7 @@ class Interposer {
   std::uint64_t windows_ = 0;
   Window* issuing_ = nullptr;
   bool is_overtaking_ = false;
+  bool is_retiring_ = false;  ///< A thread is using the devices without the lock.
   std::vector<cl_event> proxies_to_complete_;
   std::string stop_reason_;
   bool has_failure_ = false;

@@ -83,6 +83,7 @@ std::function<void()> start_preparing(Interposer& state, Device& device, const K
     prepared->prepare(program.get(), name, inlined);
   };
   kernel.code->prepared.push_back(prepared);
+  state.prepared_programs.insert(kernel.program->handle);
   if (settings().forced || device.context()->limits().single_threaded) return job;
   state.run_in_background(std::move(job));
   return {};

@@ -86,32 +86,30 @@ std::shared_ptr<Program> unbuilt_program(const Driver& driver, cl_program handle
 }
 
 void add_program(const Driver& driver, cl_program handle) {
-  locked()->programs.add(handle, unbuilt_program(driver, handle));
+  const Locked state;
+  state->prepared_programs.erase(handle);
+  state->programs.add(handle, unbuilt_program(driver, handle));
 }
 
 // A driver refuses to build a program that has kernels, so the library's own must go first.
+// Finished windows may keep some even if the program's record has been replaced or released.
 void drop_prepared_kernels(cl_program handle) {
-  bool had_any = false;
   {
     const Locked state;
+    if (!state->prepared_programs.contains(handle)) return;
     if (const std::shared_ptr<Program> program = state->programs.find(handle)) {
-      for (const auto& [name, code] : program->kernels) {
-        had_any = had_any || !code->prepared.empty();
-        code->prepared.clear();
-      }
+      for (const auto& [name, code] : program->kernels) code->prepared.clear();
     }
-    if (had_any) state->issue();
   }
-  if (!had_any) return;
   Locked::unlocked().wait_for_background();
-  locked()->retire_finished();
+  Locked::unlocked().retire_finished();
 }
 
 // The record changes before the build, whose callback may already make kernels. Those of an earlier
 // build keep their own record, since they still exist only if this build fails.
 void begin_build(const Driver& driver, cl_program handle, const char* options, bool is_whole) {
-  if (!locked()->programs.find(handle)) return;
   drop_prepared_kernels(handle);
+  if (!locked()->programs.find(handle)) return;
   std::shared_ptr<Program> built = unbuilt_program(driver, handle);
   const std::string source = get_info_string(driver.clGetProgramInfo, handle, CL_PROGRAM_SOURCE);
   if (is_whole && !source.empty()) {
