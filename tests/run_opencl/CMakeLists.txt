@@ -22,6 +22,7 @@ add_scenes(AsALayerAlone Scene.* ${forced} -- env -u LD_PRELOAD)
 add_scenes(Checked Scene.* CORUN_TEST_SEEDS=1 ${run} --check --)
 add_scenes(Last LastScene.* ${forced} --)
 add_scenes(Unforced UnforcedScene.* ${run} --)
+add_scenes(OneDriverThread OneThreadScene.* POCL_MAX_PTHREAD_COUNT=1 ${run} --)
 
 find_program(CORUN_OCLGRIND oclgrind)
 if(CORUN_OCLGRIND)

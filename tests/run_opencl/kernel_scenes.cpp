@@ -294,5 +294,36 @@ TEST_F(UnforcedScene, ALongLoopComesToBeBatched) {
   }));
 }
 
+using OneThreadScene = Scene;
+
+// The driver's only thread runs the callbacks, and also the markers that time the library's trials.
+TEST_F(OneThreadScene, ADestructorCallbackMayCallOpenCl) {
+  constexpr int launches_in_a_step = 64;
+  const auto call_opencl = [](cl_mem /*buffer*/, void* /*data*/) {
+    check(clRetainContext(rig().context));
+    check(clReleaseContext(rig().context));
+  };
+  cl_command_queue other = new_queue();
+  int rounds_left = 16;  // These come after the first batch.
+  EXPECT_TRUE(comes_true([&] {
+    constexpr int steps_between_waits = 16;
+    for (int i = 0; i < steps_between_waits * launches_in_a_step; ++i) {
+      Words values(words);
+      cl_mem buffer =
+          create(clCreateBuffer, rig().context, CL_MEM_COPY_HOST_PTR, bytes, values.data());
+      check(clSetMemObjectDestructorCallback(buffer, call_opencl, nullptr));
+      set_arguments(rig().absorb, buffer, zeros_, 1U);
+      launch(queue_, rig().absorb);
+      check(clReleaseMemObject(buffer));
+      if (i % (3 * launches_in_a_step) == launches_in_a_step - 1) {
+        check(clEnqueueReadBuffer(other, zeros_, CL_TRUE, 0, bytes, values.data(), 0, nullptr,
+                                  nullptr));
+      }
+    }
+    check(clFinish(queue_));
+    return !is_under_corun() || (batched_launches() > 0 && --rounds_left == 0);
+  }));
+}
+
 }  // namespace
 }  // namespace corun::test
