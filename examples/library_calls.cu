@@ -107,7 +107,6 @@ bool race_npp(const corun::Device& gpu, const corun::Buffer<unsigned>& inputs,
   return race("nppiXorC", gpu, inputs, outputs, [&](std::size_t i, cudaStream_t stream) {
     NppStreamContext own = context;
     own.hStream = stream;
-    example::check(cudaStreamGetFlags(stream, &own.nStreamFlags));
     if (nppiXorC_32s_C1R_Ctx(from + i * length, pitch, 0x55, to + i * length, pitch, {side, side},
                              own) != NPP_SUCCESS) {
       throw std::runtime_error{"NPP refused a call"};

@@ -16,6 +16,8 @@ constexpr std::size_t min_segment_launches = 3;
 constexpr std::size_t first_segment_launches = 16;
 constexpr std::size_t later_segment_launches = 32;
 constexpr double credit_for_reuse = 0.25;
+// A build costs the host about as much as this many runs of a segment save.
+constexpr unsigned misses_before_build = 2;
 
 /// Both launches must be of one kernel.
 bool same_parameters(const Launch& a, const Launch& b) {
@@ -56,7 +58,8 @@ void GraphCache::run_segment() {
 
 bool GraphCache::run_as_graph(const GraphNodes& nodes) {
   key_ = nodes.topology();
-  key_.push_back(segments_run_++);
+  key_.push_back(recurrence_ == Recurrence::known ? segments_run_ : 0);
+  ++segments_run_;
   std::uint64_t unbatched = 0;
   for (std::uint32_t i = 0; i < nodes.size(); ++i) {
     const Launch launch = nodes.launch(i);
@@ -69,12 +72,9 @@ bool GraphCache::run_as_graph(const GraphNodes& nodes) {
     if (segment != nullptr) {
       update(*segment, nodes);
       credit_ = std::min<double>(credit_ + credit_for_reuse, max_segments);
-    } else if (credit_ >= 1) {
-      --credit_;
+    } else if (earns_build()) {
       segment = &segments_.put(key_, build(nodes));
     } else {
-      credit_ +=
-          credit_for_reuse / 16;  // Otherwise work that recurs would never get a graph again.
       return false;
     }
     const Driver& driver = context_.driver();
@@ -91,6 +91,24 @@ bool GraphCache::run_as_graph(const GraphNodes& nodes) {
     segments_.erase(key_);  // It may be only half updated.
     throw;
   }
+}
+
+bool GraphCache::earns_build() {
+  if (recurrence_ == Recurrence::unknown) {
+    const std::size_t hash = KeyHash{}(key_);
+    unsigned* const known = misses_.find(hash);
+    unsigned& misses = known != nullptr ? *known : misses_.put(hash, 0);
+    if (misses < misses_before_build) {
+      ++misses;
+      return false;
+    }
+  }
+  if (credit_ < 1) {
+    credit_ += credit_for_reuse / 16;  // Otherwise work that recurs would never get a graph again.
+    return false;
+  }
+  --credit_;
+  return true;
 }
 
 void GraphCache::run_one_by_one(const GraphNodes& nodes) {

@@ -16,9 +16,14 @@ namespace corun::cuda {
 /// while the host updates the next. The context must be current.
 class GraphCache {
  public:
-  /// It may build `first_builds` segments before any has been used again.
-  GraphCache(Context& context, Streams& streams, double first_builds = max_segments)
-      : context_{context}, streams_{streams}, credit_{first_builds} {}
+  /// Whether the caller knows that its launches come again, or the cache has to find that out.
+  enum class Recurrence : std::uint8_t { known, unknown };
+
+  GraphCache(Context& context, Streams& streams, Recurrence recurrence = Recurrence::known)
+      : context_{context},
+        streams_{streams},
+        recurrence_{recurrence},
+        credit_{recurrence == Recurrence::known ? max_segments : max_segments / 8} {}
 
   /// Counts the launches, other than batches, that have run in a graph since `open`.
   [[nodiscard]] std::uint64_t graphed_launches() const { return graphed_launches_; }
@@ -40,7 +45,8 @@ class GraphCache {
  private:
   static constexpr std::size_t max_segments = 256;
 
-  /// A key holds a segment's place in its schedule, its topology and its kernels.
+  /// A key holds a segment's topology and its kernels. For work that is known to recur it holds the
+  /// segment's place in its schedule too, so that arguments which stay the same need no update.
   using Key = std::vector<std::uint64_t>;
 
   struct KeyHash {
@@ -58,17 +64,20 @@ class GraphCache {
 
   void run_segment();
   bool run_as_graph(const GraphNodes& nodes);
+  bool earns_build();
   void run_one_by_one(const GraphNodes& nodes);
   Segment build(const GraphNodes& nodes);
   void update(Segment& segment, const GraphNodes& nodes) const;
 
   Context& context_;
   Streams& streams_;
+  Recurrence recurrence_;
   GraphBuilder builder_;
   std::size_t branches_ = 1;
   std::uint32_t segments_run_ = 0;
   Key key_;
   LruCache<Key, Segment, KeyHash> segments_{max_segments};
+  LruCache<std::size_t, unsigned> misses_{4 * max_segments};  ///< These are by the hash of a key.
   /// Building a segment costs more than its launches, so each build is paid for by earlier reuse.
   double credit_;
   std::uint64_t graphed_launches_ = 0;

@@ -18,6 +18,8 @@ struct History {
   /// After a window without independent work, this many more are taken to be chains too.
   std::uint16_t chains_left;
   std::uint16_t chains_seen;
+  std::uint8_t was_chain;  ///< It is not 0 if the last window that was analysed had no such work.
+  std::uint8_t is_deep;    ///< It is not 0 if a burst loses by being cut into several windows.
 
   std::uint8_t prefers_passing;  ///< It is not 0 if holding has measured slower.
   std::uint8_t trials;           ///< This many trials of the other way have ended.

@@ -9,6 +9,7 @@ namespace {
 
 // Held work needs a few spans to build its graphs and to tune, so it gets more before a verdict.
 constexpr std::uint32_t spans_before_first_trial = 4;
+constexpr std::uint32_t spans_before_first_costly_trial = 64;
 constexpr unsigned spans_of_passing_trial = 3;
 constexpr unsigned spans_of_holding_trial = 8;
 
@@ -80,6 +81,11 @@ void HoldPolicy::note_wait(double began_us) {
   const double now = clock_();
   span_us_ =
       std::exchange(span_has_waited_, true) ? span_us_ + now - began_us : now - span_began_us_;
+}
+
+void HoldPolicy::expect_gain() {
+  History& history = histories_[span_key_];
+  if (history.trials == 0) history.spans_between_trials = spans_before_first_costly_trial;
 }
 
 void HoldPolicy::end_span() {

@@ -42,6 +42,10 @@ class HoldPolicy {
   /// A kernel is still being analysed or compiled, so this span says nothing about holding.
   void discard_span() { span_counts_ = false; }
 
+  /// Commands of this span ran together. Passing them through may take many times as long, so the
+  /// first trial of that is put off.
+  void expect_gain();
+
   /// The history of the present burst, or else of the last one.
   History& burst() { return histories_[burst_key_]; }
 

@@ -25,6 +25,10 @@ constexpr unsigned forced_ticks_idle = 200;
 
 constexpr double max_patience_us = 20'000;
 
+// Each level of a window costs a launch. With this many, a second window costs more in launches
+// than it gains by letting the device start sooner.
+constexpr std::size_t deep_levels = 16;
+
 std::uint64_t blocks_of(const LaunchCall& call) {
   return std::uint64_t{call.grid[0]} * call.grid[1] * call.grid[2];
 }
@@ -81,6 +85,12 @@ void ContextState::open(CUcontext context) {
   driver()->check(driver()->cuCtxGetId(context, &id_), "query the context");
   device_ = device;
   handle = context;
+  // This takes a millisecond, which the program's start hides and its first launches would not.
+  if (settings().holds) despite_failure([&] { prepare_to_hold(); });
+}
+
+void ContextState::prepare_to_hold() {
+  if (!issuer_) issuer_.emplace(context(), streams_);
 }
 
 const std::shared_ptr<backend::Context>& ContextState::context() {
@@ -195,7 +205,9 @@ void ContextState::note_held(std::unique_lock<std::mutex>& lock, Stream& stream,
   }
   const bool is_first = window_.commands.size() == 1;
   if (is_first) {
-    expects_chain_ = policy_.burst().chains_left > 0 && !settings().forced;
+    const History& history = policy_.burst();
+    expects_chain_ = history.chains_left > 0 && !settings().forced;
+    if (history.is_deep != 0) window_limit_ = std::max(window_limit_, 4 * hold_limits::first_window);
     has_held_ = true;
   }
   const bool is_in_order = expects_chain_ || (window_.may_wait && !settings().forced);
@@ -258,9 +270,9 @@ void ContextState::note_passed(const LaunchCall& call, const Verdict& verdict) {
     kernel.note_unbatched(1, verdict.why_not_held);
     if (verdict.use.ends_burst) return;
     if (!verdict.is_known) {
-      const backend::Limits& limits = context()->limits();
       // Nothing is held until there is all that issuing it in order needs.
-      if (!issuer_) issuer_.emplace(context_, streams_);
+      prepare_to_hold();
+      const backend::Limits& limits = context_->limits();
       const std::scoped_lock tables{hold_mutex_};
       largest_grid_ = limits.grid_sides;
       kernels_.add_config(call.key, limits);
@@ -278,10 +290,12 @@ Issuer::Hints ContextState::hints_for(Cause cause) {
   Issuer::Hints hints{.is_chain = expects_chain_, .may_recur = cause != Cause::slow_host};
   if (expects_chain_) {
     if (history.chains_left > 0) --history.chains_left;
-  } else if (history.chains_seen == 0) {
-    // Each command of the last run would have saved more than a microsecond in a batch.
+  } else if (history.was_chain == 0) {
+    // Each command of the last run would have saved more than a microsecond in a batch, and most of
+    // its time if it took longer.
+    const double us_each = std::max(1.F, std::ranges::max(history.usual_us));
     hints.patience_us =
-        std::min<double>(std::exchange(history.commands_last_run, 0), max_patience_us);
+        std::min(us_each * std::exchange(history.commands_last_run, 0), max_patience_us);
   }
   return hints;
 }
@@ -290,7 +304,12 @@ void ContextState::learn(const Issuer::Outcome& outcome, Cause cause, std::size_
   constexpr unsigned max_doublings = 8;
   History& history = policy_.burst();
   if (outcome.is_provisional) policy_.discard_span();
-  if (outcome.was_planned) history.chains_seen = 0;
+  if (outcome.was_planned || outcome.was_chain) history.was_chain = outcome.was_chain ? 1 : 0;
+  if (outcome.was_planned) {
+    history.chains_seen = 0;
+    if (cause == Cause::full) history.is_deep = outcome.levels >= deep_levels ? 1 : 0;
+    policy_.expect_gain();
+  }
   // A larger window might have shown work that is independent of this chain.
   if (outcome.was_chain && (cause != Cause::full || commands >= hold_limits::largest_window)) {
     history.chains_seen = std::min<std::uint16_t>(history.chains_seen + 1, max_doublings);

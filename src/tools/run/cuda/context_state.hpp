@@ -113,6 +113,7 @@ class ContextState {
 
   /// These need the first lock.
   const std::shared_ptr<backend::Context>& context();
+  void prepare_to_hold();
   void issue(Cause cause, bool ends_burst);
   Issuer::Hints hints_for(Cause cause);
   void learn(const Issuer::Outcome& outcome, Cause cause, std::size_t commands);

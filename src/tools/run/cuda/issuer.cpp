@@ -24,7 +24,6 @@ constexpr double us_to_wait_for_each_command = 1.5;
 constexpr double forced_wait_for_quiet_us = 200'000;
 
 constexpr std::size_t max_streams_with_graphs = 32;
-constexpr double first_graph_builds = 24;
 // The queue needs fewer than this to time a window and to mark its end.
 constexpr std::size_t events_for_a_window = 8;
 
@@ -153,7 +152,10 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
     ProgramKernel& kernel = *tally.config->kernel;
     kernel.small_launches += tally.launches;
     // What a short program asks for now, it finds in the cache when it next runs.
-    if (kernel.small_launches >= launches_worth_analysis || settings().forced) kernel.compile();
+    if (kernel.small_launches >= launches_worth_analysis || hints.patience_us > 0 ||
+        settings().forced) {
+      kernel.compile();
+    }
   }
   outcome.is_provisional = prepare_kernels(hints.patience_us);
   const auto may_wait = [](const Tally& tally) { return tally.config->kernel->may_wait(); };
@@ -217,7 +219,9 @@ std::string_view Issuer::build_work(Window& window, Outcome& outcome) {
   } else {
     resolve_with_cache(window, work);
   }
-  if (settings().checks || is_wide(work.tasks.size(), queue_->group_window().levels())) return {};
+  if (settings().checks) return {};
+  outcome.levels = queue_->group_window().levels();
+  if (is_wide(work.tasks.size(), outcome.levels)) return {};
   outcome.was_chain = true;
   take_back(window);
   return depends_on_others;
@@ -388,8 +392,9 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
   if (graphs_.size() >= max_streams_with_graphs && !graphs_.contains(stream.handle)) {
     return add_all(programs_stream_);
   }
+  using enum backend::GraphCache::Recurrence;
   backend::GraphCache& graphs =
-      graphs_.try_emplace(stream.handle, *context_, programs_stream_, first_graph_builds)
+      graphs_.try_emplace(stream.handle, *context_, programs_stream_, settings().forced ? known : unknown)
           .first->second;
   graphs.open(1);
   add_all(graphs);

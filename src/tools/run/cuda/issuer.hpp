@@ -33,6 +33,7 @@ class Issuer {
     bool was_planned = false;
     bool was_chain = false;       ///< Its footprints showed too little independent work.
     bool is_provisional = false;  ///< One of its kernels is still being analysed or compiled.
+    std::size_t levels = 0;       ///< This is 0 unless its dependencies were worked out.
   };
 
   Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams);

@@ -136,6 +136,7 @@ CUresult dispatch(const Entry& entry, const Words& words, Real real) {
       return noted(real());
     });
   }
+  if (traits.kind == flushes) current_state();  // A program allocates long before it launches.
   if (traits.kind != stream_ordered) return pass_anywhere(traits.kind == unknown, real);
   const std::uintptr_t given = traits.stream_argument < 0 ? 0 : words[traits.stream_argument];
   const StreamUse use{.stream = Call{entry}.stream(reinterpret_cast<CUstream>(given)),
