@@ -56,6 +56,12 @@ std::string what_was_done(const run::Report& report) {
   return sentence;
 }
 
+/// A library's template arguments, or Numba's ABI tags, can fill a screen.
+std::string short_name(const std::string& entry) {
+  const std::string name = readable_name(entry);
+  return name.substr(0, name.find_first_of("<["));
+}
+
 void tell_commonest_reason(const run::Report& report) {
   struct Tally {
     std::uint64_t launches = 0;
@@ -65,7 +71,7 @@ void tell_commonest_reason(const run::Report& report) {
   for (const run::KernelReport& kernel : report.kernels) {
     if (kernel.why_not.empty()) continue;
     Tally& tally = by_reason[kernel.why_not];
-    if (tally.kernel.empty()) tally.kernel = readable_name(kernel.name);
+    if (tally.kernel.empty()) tally.kernel = short_name(kernel.name);
     tally.launches += kernel.launches - kernel.batched_launches;
   }
   if (by_reason.empty()) return;

@@ -10,7 +10,8 @@ namespace corun::run::cuda {
 namespace {
 
 constexpr std::string_view has_no_ptx =
-    "it was loaded without PTX; build it with an nvcc option that keeps PTX, such as -arch=sm_90";
+    "it was loaded without PTX; if it is your own kernel, build it with an nvcc option that keeps "
+    "PTX, such as -arch=sm_90";
 
 bool is_closed_library(const std::optional<LoadedModule>& module) {
   return module &&

@@ -29,6 +29,8 @@ constexpr std::size_t events_for_a_window = 8;
 
 constexpr std::string_view depends_on_others =
     "its launches depend on one another, or on the work between them";
+constexpr std::string_view held_with_waiting_kernel =
+    "it was held with a kernel that has to keep its place in its stream";
 
 /// A graph runs a narrow window faster than streams or small batches do.
 bool is_wide(std::size_t tasks, std::size_t levels) {
@@ -79,11 +81,12 @@ Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
     for (const Tally& tally : tallies_) {
       ProgramKernel& kernel = *tally.config->kernel;
       kernel.note_batched(tally.batched);
-      kernel.note_unbatched(tally.launches - tally.batched,
-                            kernel.may_wait()        ? kernel.why_in_order()
-                            : !tally.why_not.empty() ? tally.why_not
-                            : outcome.was_planned    ? depends_on_others
-                                                     : why_in_order);
+      const bool is_the_cause = why_in_order == held_with_waiting_kernel && kernel.may_wait();
+      kernel.note_unbatched(tally.launches - tally.batched, is_the_cause ? kernel.why_in_order()
+                                                            : !tally.why_not.empty() ? tally.why_not
+                                                            : outcome.was_planned
+                                                                ? depends_on_others
+                                                                : why_in_order);
     }
   };
   try {
@@ -159,9 +162,7 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
   }
   outcome.is_provisional = prepare_kernels(hints.patience_us);
   const auto may_wait = [](const Tally& tally) { return tally.config->kernel->may_wait(); };
-  if (std::ranges::any_of(tallies_, may_wait)) {
-    return "it was held with a kernel that has to keep its place in its stream";
-  }
+  if (std::ranges::any_of(tallies_, may_wait)) return held_with_waiting_kernel;
   if (const std::string_view reason = build_work(window, outcome); !reason.empty()) return reason;
 
   detail::Work& work = queue_->window();
@@ -393,9 +394,10 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
     return add_all(programs_stream_);
   }
   using enum backend::GraphCache::Recurrence;
-  backend::GraphCache& graphs =
-      graphs_.try_emplace(stream.handle, *context_, programs_stream_, settings().forced ? known : unknown)
-          .first->second;
+  backend::GraphCache& graphs = graphs_
+                                    .try_emplace(stream.handle, *context_, programs_stream_,
+                                                 settings().forced ? known : unknown)
+                                    .first->second;
   graphs.open(1);
   add_all(graphs);
   graphs.join(1);

@@ -199,7 +199,12 @@ cl_int set_kernel_argument(const Driver& driver, cl_kernel kernel, cl_uint index
     argument->bytes.assign(static_cast<const char*>(value), size);
     if (size == sizeof(cl_mem)) std::memcpy(static_cast<void*>(&buffer), value, size);
   }
-  argument->buffer = buffer != nullptr ? state->buffers.find(buffer) : nullptr;
+  // An assignment costs no atomic operation if the buffer is the same as before.
+  if (buffer != nullptr) {
+    argument->buffer = state->buffers.find(buffer);
+  } else {
+    argument->buffer.reset();
+  }
   return status;
 }
 
