@@ -23,7 +23,7 @@ class GraphCache {
       : context_{context},
         streams_{streams},
         recurrence_{recurrence},
-        credit_{recurrence == Recurrence::known ? max_segments : max_segments / 8} {}
+        credit_{recurrence == Recurrence::known ? double{max_segments} : max_segments / 8.0} {}
 
   /// Counts the launches, other than batches, that have run in a graph since `open`.
   [[nodiscard]] std::uint64_t graphed_launches() const { return graphed_launches_; }
