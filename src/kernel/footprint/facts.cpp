@@ -296,18 +296,20 @@ std::vector<Bounds::Fact> Bounds::definition_facts(AtomId id, Context& context) 
   return facts;
 }
 
-/// An unrolled grid-stride loop counts its turns as q = x / stride. Then `x + stride * w >= 0`
-/// gives `q + w >= 0`, which can be rounded to the unrolling's multiple.
+/// An unrolled loop counts its turns as q = x / stride, by a division or a shift. Then
+/// `x + stride * w >= 0` gives `q + w >= 0`, which can be rounded to the unrolling's multiple.
 void Bounds::divide_by_stride(Fact& fact, Context& context) {
   for (const AtomId id : fact.value.atoms()) {
     if (!loop_remainders_.contains(id)) continue;
     for (const AtomId count : values_[id].operands[0].atoms()) {
-      if (values_[count].kind != Atom::Kind::quotient) continue;
+      const bool rounds_down = values_[count].kind == Atom::Kind::floor;
+      if (!rounds_down && values_[count].kind != Atom::Kind::quotient) continue;
       Requirements needs = fact.requirements;
       const Polynomial x = unwrap(values_[count].operands[0], context, needs);
       const Polynomial stride = unwrap(values_[count].operands[1], context, needs);
       const auto rest = divide_exactly(fact.value - x, stride);
-      if (rest && require(-x, 0, context, needs) && require(-stride, -1, context, needs)) {
+      if (rest && (rounds_down || require(-x, 0, context, needs)) &&
+          require(-stride, -1, context, needs)) {
         fact.value = Polynomial::of(count) + *rest;
         fact.requirements = std::move(needs);
         return;
