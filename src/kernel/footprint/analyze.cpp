@@ -37,10 +37,12 @@ struct GroupKey {
   Use::Shape shape = Use::Shape::range;
   Polynomial pitch;
   Polynomial distance;  ///< From the base, as far as it could lead to another allocation.
+  Polynomial overhang;  ///< See overhang_of.
 
   bool operator<(const GroupKey& other) const {
-    return std::tie(base, written, shape, pitch, distance) <
-           std::tie(other.base, other.written, other.shape, other.pitch, other.distance);
+    return std::tie(base, written, shape, pitch, distance, overhang) <
+           std::tie(other.base, other.written, other.shape, other.pitch, other.distance,
+                    other.overhang);
   }
 };
 
@@ -148,6 +150,23 @@ class Analysis {
     return 0;
   }
 
+  /// What takes a column out of its row, or 0. Rows and columns have separate hulls, so an access
+  /// with such a column would widen every row of the others, and is given another region.
+  [[nodiscard]] Polynomial overhang_of(const Polynomial& column, const Polynomial& pitch) const {
+    if (pitch == 0) return 0;
+    const Polynomial shift =
+        column.filter([&](const Term& term) { return values_.is_uniform(term); });
+    const std::int64_t constant = shift.as_constant().value_or(0);
+    const Polynomial width = pitch.as_constant() ? pitch : divide(pitch, pitch.content()).quotient;
+    // The end of a row, `y * w + w - 1`, appears as column -1 of the next.
+    if (constant < 0 && divide(column, width).remainder == constant) return -1;
+    if (const auto bytes = pitch.as_constant()) return constant >= *bytes ? 1 : 0;
+    // If each thread takes two rows, a plane of `h * w` is no multiple of the pitch of `2 * w`.
+    return divide(shift, width).quotient.filter([](const Term& term) {
+      return !term.atoms().empty();
+    });
+  }
+
   bool add_bounded(const Access& access, AtomId base, const Polynomial& offset, const Path& path) {
     try {
       Requirements requirements;
@@ -160,7 +179,8 @@ class Analysis {
       const Polynomial distance = pointers_.distance_in(
           column.filter([&](const Term& term) { return values_.is_uniform(term); }), path);
       const Use::Shape shape = pitch == 0 ? Use::Shape::range : Use::Shape::rectangle;
-      add_box({base, access.written, shape, pitch, distance}, *box, path);
+      add_box({base, access.written, shape, pitch, distance, overhang_of(column, pitch)}, *box,
+              path);
       return true;
     } catch (const TooComplex&) {
       return false;

@@ -142,12 +142,14 @@ const std::set<AtomId>& Bounds::reach_of(AtomId atom, Context& context) {
   const auto [entry, is_new] = context.reach.try_emplace(atom, std::set{atom});
   const Atom::Kind kind = values_[atom].kind;
   const bool is_remainder = kind == Atom::Kind::remainder || kind == Atom::Kind::low_bits;
-  if (!is_new || depth_ >= max_bound_depth || (is_remainder && !loop_remainders_.contains(atom))) {
-    return entry->second;
-  }
+  if (!is_new || depth_ >= max_bound_depth) return entry->second;
   ++depth_;
   std::set<AtomId> reach;
-  for (const Fact& fact : facts_of(atom, context)) reach.merge(reach_of(fact.value, context));
+  // A remainder says little about its dividend, so only guards relate it to other atoms.
+  const bool only_guards = is_remainder && !loop_remainders_.contains(atom);
+  for (const Fact& fact : only_guards ? context.path_facts[atom] : facts_of(atom, context)) {
+    reach.merge(reach_of(fact.value, context));
+  }
   if (kind == Atom::Kind::choice) {
     for (const Polynomial& value : values_[atom].operands) reach.merge(reach_of(value, context));
   }
