@@ -64,6 +64,8 @@ constexpr std::string_view arithmetic[] = {
     "$[and~and~or~xor].b32 $R, $r, $[$i~1~3~7~-4~-2~-2147483648];",
     "$[neg.s32~abs.s32~not.b32] $R, $r;",
     "selp.b32 $R, $i, $i, $p;",
+    // A tile of a chessboard finds its neighbour, which wraps around at the edge.
+    ".reg .b32 %t$n, %u$n; .reg .pred %q$n; $[and.b32 %t$n, $r, 1~rem.$t32 %t$n, $r, $k]; mad.lo.s32 %t$n, $r, 2, %t$n; setp.$[eq~eq~$c].s32 %q$n, %t$n, $[0~$1]; add.s32 %u$n, %t$n, $[1~-1]; selp.b32 $R, $[0~$1], %u$n, %q$n;",
     "cvt.$t64.$t32 $L, $r;",
     "mul.wide.$[u32 $L, $r, $k~s32 $L, $r, $[$k~-$k]];",
     "$[add~sub~min~max].$t64 $L, $l, $[$l~$k~-$k];",
@@ -136,6 +138,8 @@ constexpr std::string_view accesses[] = {
     ".reg .b64 %t$n; mad.wide.s32 %t$n, $r, $[$E~-$E], $a; $M",
     ".reg .b64 %t$n; mad.lo.s64 %t$n, $l, $E, $a; $M",
     ".reg .b64 %t$n; .reg .b32 %x$n; mad.lo.s32 %x$n, $r, $i, $r; mad.wide.$t32 %t$n, %x$n, $E, $a; $M",
+    // This is an element of a cube, with one or two rows for each thread.
+    ".reg .b64 %t$n; .reg .b32 %x$n; mul.lo.s32 %x$n, $r, $[1~2]; mad.lo.s32 %x$n, $i, $1, %x$n; mad.lo.s32 %x$n, %x$n, $1, $[-1~$i]; mad.wide.s32 %t$n, %x$n, $E, $a; $M",
     ".reg .b64 %t$n; mov.b64 %t$n, $a; $M"};
 
 constexpr std::string_view control[] = {
@@ -158,6 +162,8 @@ constexpr std::string_view loops[] = {
     "mov.b64 $A, $3;\n.reg .b64 %t$n; mad.wide.$t32 %t$n, $r, $E, $3;\nloop$n:\nsetp.$[ge~eq].u64 $P, $A, %t$n;\n@$P bra end$n;\n$B\nmad.wide.s32 $A, $[1~$k], $E, $A;\nbra loop$n;\nend$n:",
     "mov.b64 $L, $l;\n.reg .b64 %t$n; mov.b64 %t$n, $l;\nloop$n:\nsetp.$o.$t64 $P, $L, %t$n;\n@$P bra end$n;\n$B\nadd.s64 $L, $L, $[1~$k~-$k];\nbra loop$n;\nend$n:",
     "mov.b32 $R, 0;\n.reg .pred %q$n;\nloop$n:\n$B\n@$p bra $[end~next]$n;\n$B\nnext$n:\n$g add.s32 $R, $R, 1;\nsetp.lt.$t32 %q$n, $R, $[$k~$1];\n@%q$n bra loop$n;\nend$n:",
+    // A loop of stride 2 is unrolled by 4, after one for the turns left over. Some counts are wrong.
+    "mov.b32 $R, $r;\n.reg .pred %q$n; .reg .b32 %x$n, %c$n; .reg .b64 %t$n;\nsetp.ge.$t32 %q$n, $R, $1;\n$[@%q$n bra end$n;~@%q$n bra end$n;~]\nnot.b32 %x$n, $R; add.s32 %x$n, %x$n, $1; $[shr.u32 %c$n, %x$n, 1~shr.$t32 %c$n, %x$n, $[1~1~2]~div.$t32 %c$n, %x$n, 2]; add.s32 %c$n, %c$n, $[1~1~1~$k]; and.b32 %c$n, %c$n, 3;\nsetp.eq.s32 %q$n, %c$n, 0;\n@%q$n bra whole$n;\nrest$n:\nadd.s32 $R, $R, 2; add.s32 %c$n, %c$n, -1; setp.ne.s32 %q$n, %c$n, 0;\n@%q$n bra rest$n;\nwhole$n:\nsetp.lt.u32 %q$n, %x$n, $[6~6~$k];\n@%q$n bra end$n;\nloop$n:\nadd.s32 $R, $R, 6; mad.wide.$t32 %t$n, $R, $E, $a; $M\nadd.s32 $R, $R, 2; setp.lt.$t32 %q$n, $R, $1;\n@%q$n bra loop$n;\nend$n:",
     // This loop has two entries.
     "mov.b32 $R, $i;\n.reg .pred %q$n;\n@$p bra in$n;\nloop$n:\n$B\nin$n:\nadd.s32 $R, $R, 1;\nsetp.lt.s32 %q$n, $R, $1;\n@%q$n bra loop$n;"};
 
