@@ -1,6 +1,6 @@
 corun_add_part(corun_runtime
-  SOURCES batch_sample.cpp device_state.cpp footprints.cpp ordering.cpp plan_state.cpp
-    queue_state.cpp submission_tracker.cpp tuner.cpp work_builder.cpp
+  SOURCES allocation_cache.cpp batch_sample.cpp device_state.cpp footprint_memo.cpp footprints.cpp
+    ordering.cpp plan_state.cpp queue_state.cpp submission_tracker.cpp tuner.cpp work_builder.cpp
     check/checker.cpp check/declarations.cpp check/findings.cpp check/operation.cpp
     check/sequence_check.cpp check/shadow_memory.cpp map/chunks.cpp map/map.cpp
   USES corun_hal)

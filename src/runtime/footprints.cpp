@@ -37,6 +37,12 @@ graph::Access access_of(const footprint::Region& region) {
   return {region.address, (region.height - 1) * region.pitch + region.width, mode};
 }
 
+bool is_same_memory(const InferredAccess& a, const InferredAccess& b) {
+  return a.access.begin == b.access.begin && a.access.bytes == b.access.bytes &&
+         a.access.rows == b.access.rows && a.access.pitch == b.access.pitch &&
+         a.origin == b.origin && a.whole_allocation == b.whole_allocation;
+}
+
 std::span<const std::byte> arguments_of(const Work& work, const plan::Task& task) {
   return {work.details.at(task.detail) + sizeof(LaunchHeader),
           work.kernels[task.config].kernel->layout()->argument_bytes};
@@ -100,28 +106,39 @@ footprint::Footprint footprint_of(const Work& work, std::uint32_t task,
 
 FootprintResolver::FootprintResolver(DeviceState& device, Strategy strategy, bool checked)
     : device_{&device},
+      sees_frees_{false},
       waits_{checked || (strategy != Strategy::automatic && strategy != Strategy::serial)},
-      checked_{checked} {}
+      checked_{checked},
+      allocations_{[&device](std::uint64_t address) {
+        return device.guarded([&] { return device.backend().unaliased_allocation_at(address); });
+      }} {}
 
 FootprintResolver::FootprintResolver(DeviceState& device, bool checked, FindAllocation find)
-    : device_{&device}, find_{std::move(find)}, waits_{false}, checked_{checked} {}
+    : device_{&device},
+      sees_frees_{true},
+      waits_{false},
+      checked_{checked},
+      allocations_{[&device, find = std::move(find)](std::uint64_t address) {
+        return device.guarded([&] { return find(address); });
+      }} {}
 
 void FootprintResolver::forget_allocations() {
-  allocations_.clear();
+  allocations_.expire();
   last_pages_.clear();
 }
 
 bool FootprintResolver::resolve_bare_launches(Work& work) {
   accesses_.clear();
   configs_.assign(work.configs.size(), {});
-  if (!find_) forget_allocations();
+  memo_.make_room();
+  if (!sees_frees_) forget_allocations();
 
   std::vector<BareLaunch> unresolved;
   bool complete = true;
   auto next = work.bare_launches.begin();
   for (std::uint32_t task = 0; task < work.tasks.size(); ++task) {
     const auto given = work.accesses.of(task);
-    std::ranges::copy(given, accesses_.extend(given.size()));
+    if (!given.empty()) std::ranges::copy(given, accesses_.extend(given.size()));
     if (next == work.bare_launches.end() || next->task != task) {
       if (work.tasks[task].kind == plan::Task::Kind::launch)
         configs_[work.tasks[task].config].launched = true;
@@ -130,16 +147,16 @@ bool FootprintResolver::resolve_bare_launches(Work& work) {
     }
 
     BareLaunch launch = *next++;
-    KernelState& kernel = *work.kernels[work.tasks[task].config].kernel;
-    Config& config = configs_[work.tasks[task].config];
-    if (!std::exchange(config.asked, true)) config.program = kernel.footprint_program(waits_);
+    const std::uint32_t index = work.tasks[task].config;
+    Config& config = configs_[index];
+    if (!config.asked) ask_for_program(work.kernels[index], config);
     if (config.program != nullptr && launch.why_unknown.empty()) {
       launch.why_unknown = add_footprint(work, launch, config);
     }
     config.launched = true;
     complete = complete && config.program != nullptr;
     if (!launch.why_unknown.empty() && work.tasks.size() > 1)
-      warn_of_barrier(kernel, launch.why_unknown);
+      warn_of_barrier(*work.kernels[index].kernel, launch.why_unknown);
     const bool barrier = config.program == nullptr || !launch.why_unknown.empty();
     if (barrier) unresolved.push_back(launch);
     accesses_.end_task(barrier);
@@ -149,37 +166,82 @@ bool FootprintResolver::resolve_bare_launches(Work& work) {
   return complete;
 }
 
-std::string_view FootprintResolver::add_footprint(Work& work, const BareLaunch& launch,
-                                                  const Config& config) {
-  const footprint::Footprint found = footprint_of(work, launch.task, *config.program, regions_);
-  if (found.grade == footprint::Grade::unknown) {
-    return found.reason.empty() ? "its code is not understood" : found.reason;
-  }
-  const plan::Task& task = work.tasks[launch.task];
-  for (std::size_t slot = 0; slot < found.regions.size(); ++slot) {
-    const footprint::Region& region = found.regions[slot];
-    const footprint::Origin& origin = region.origin;
-    if (region.width == 0 || (!origin.is_variable && launch.declares(origin.index))) continue;
-    const graph::Access access = access_of(region);
-    if (is_in_variable(*work.kernels[task.config].kernel, access)) continue;
+void FootprintResolver::ask_for_program(const ConfiguredKernel& configured, Config& config) {
+  KernelState& kernel = *configured.kernel;
+  config.asked = true;
+  config.program = kernel.footprint_program(waits_);
+  if (config.program == nullptr) return;
+  config.key_layout = &memo_.layout_of(kernel.id(), configured.block.threads,
+                                       config.program->program, kernel.layout()->argument_bytes);
+}
 
-    // A kernel may test an optional pointer for null in a way that the analysis does not follow.
-    if (access.end() <= null_pointer_reach && !origin.is_variable &&
-        pointer_at(work, task, origin) == 0) {
-      accesses_.add(access);
+[[gnu::always_inline]] inline std::string_view FootprintResolver::add_footprint(
+    Work& work, const BareLaunch& launch, const Config& config) {
+  auto found = memo_.find(*config.key_layout, work.details.at(work.tasks[launch.task].detail));
+  if (!found) {
+    const std::string_view why_unknown = evaluate(work, launch.task, *config.program);
+    if (!why_unknown.empty()) return why_unknown;
+    memo_.add(evaluated_);
+    found = evaluated_;
+  }
+  if (last_pages_.size() < found->size()) last_pages_.resize(found->size());
+  const bool declare = checked_ || !config.launched;
+  Extent* next_pages = last_pages_.data();
+  for (const InferredAccess& inferred : *found) {
+    Extent& pages = *next_pages++;
+    if (launch.declared != 0 && !inferred.origin.is_variable &&
+        launch.declares(inferred.origin.index))
       continue;
-    }
-    const std::size_t first = accesses_.all().size();
-    if (!(region.whole_allocation ? add_allocations(access) : add_range(access, slot))) {
+    if (!declare && !inferred.whole_allocation && holds(pages, inferred.access)) {
+      accesses_.add(inferred.access);
+    } else if (!add_access(work, launch.task, inferred, declare, pages)) {
       return "it may reach memory that is not within one ordinary device allocation, and such "
              "memory can have two addresses";
     }
-    if (!checked_ && config.launched) continue;
-    for (const graph::Access& added : accesses_.all().subspan(first)) {
-      work.declarations.push_back(declaration_of(work, launch.task, origin, added));
+  }
+  return {};
+}
+
+std::string_view FootprintResolver::evaluate(const Work& work, std::uint32_t task,
+                                             const FootprintProgram& program) {
+  const footprint::Footprint found = footprint_of(work, task, program, regions_);
+  if (found.grade == footprint::Grade::unknown) {
+    return found.reason.empty() ? "its code is not understood" : found.reason;
+  }
+  const KernelState& kernel = *work.kernels[work.tasks[task].config].kernel;
+  evaluated_.clear();
+  for (const footprint::Region& region : found.regions) {
+    if (region.width == 0) continue;
+    const InferredAccess inferred{access_of(region), region.origin, region.whole_allocation};
+    if (is_in_variable(kernel, inferred.access)) continue;
+    // Memory that is read and written needs only the write.
+    const auto same = std::ranges::find_if(
+        evaluated_, [&](const InferredAccess& other) { return is_same_memory(inferred, other); });
+    if (same == evaluated_.end()) {
+      evaluated_.push_back(inferred);
+    } else if (region.written) {
+      same->access.mode = graph::Mode::write;
     }
   }
   return {};
+}
+
+bool FootprintResolver::add_access(Work& work, std::uint32_t task, const InferredAccess& inferred,
+                                   bool declare, Extent& pages) {
+  const auto& [access, origin, whole_allocation] = inferred;
+  // A kernel may test an optional pointer for null in a way that the analysis does not follow.
+  if (access.end() <= null_pointer_reach && !origin.is_variable &&
+      pointer_at(work, work.tasks[task], origin) == 0) {
+    accesses_.add(access);
+    return true;
+  }
+  const std::size_t first = accesses_.all().size();
+  if (!(whole_allocation ? add_allocations(access) : add_range(access, pages))) return false;
+  if (!declare) return true;
+  for (const graph::Access& added : accesses_.all().subspan(first)) {
+    work.declarations.push_back(declaration_of(work, task, origin, added));
+  }
+  return true;
 }
 
 bool FootprintResolver::add_allocations(const graph::Access& region) {
@@ -199,26 +261,16 @@ bool FootprintResolver::add_allocations(const graph::Access& region) {
   return true;
 }
 
-bool FootprintResolver::add_range(const graph::Access& region, std::size_t slot) {
-  if (slot >= last_pages_.size()) last_pages_.resize(slot + 1);
-  Extent& pages = last_pages_[slot];
-  // A footprint may be a little too large, so that its start lies outside the allocation.
-  for (const std::uint64_t address :
-       {region.begin, std::midpoint(region.begin, region.end() - 1)}) {
-    if (!holds(pages, region)) pages = in_whole_pages(allocation_at(address));
+[[gnu::always_inline]] inline bool FootprintResolver::add_range(const graph::Access& region,
+                                                                Extent& pages) {
+  pages = in_whole_pages(allocation_at(region.begin));
+  if (!holds(pages, region)) {
+    // A footprint may be a little too large, so that its start lies outside the allocation.
+    pages = in_whole_pages(allocation_at(std::midpoint(region.begin, region.end() - 1)));
+    if (!holds(pages, region)) return false;
   }
-  if (!holds(pages, region)) return false;
   accesses_.add(region);
   return true;
-}
-
-Extent FootprintResolver::allocation_at(std::uint64_t address) {
-  const auto known = allocations_.upper_bound(address);
-  if (known != allocations_.end() && known->second.begin <= address) return known->second;
-  const Extent found = device_->guarded(
-      [&] { return find_ ? find_(address) : device_->backend().unaliased_allocation_at(address); });
-  if (found.bytes > 0) allocations_.emplace_hint(known, found.begin + found.bytes, found);
-  return found;
 }
 
 }  // namespace corun::detail

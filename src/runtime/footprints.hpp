@@ -3,15 +3,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <string_view>
 #include <vector>
 
 #include <corun/queue.hpp>
 
 #include "hal/work.hpp"
+#include "runtime/allocation_cache.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/footprint_memo.hpp"
 
 namespace corun::detail {
 
@@ -29,11 +29,11 @@ class FootprintResolver {
 
   /// This form is for an interposer, which sees every free. It takes allocations from `find`, and
   /// remembers them until `forget_allocations`.
-  using FindAllocation = std::function<Allocation::Extent(std::uint64_t address)>;
+  using FindAllocation = AllocationCache::Find;
   FootprintResolver(DeviceState& device, bool checked, FindAllocation find);
   void forget_allocations();
   /// The result is empty unless the address is in an allocation that has no other address.
-  Allocation::Extent allocation_at(std::uint64_t address);
+  Allocation::Extent allocation_at(std::uint64_t address) { return allocations_.at(address); }
 
   /// Returns false if a kernel is still being analysed. Its launches then stay barriers.
   bool resolve(Work& work) { return work.bare_launches.empty() || resolve_bare_launches(work); }
@@ -43,28 +43,36 @@ class FootprintResolver {
   struct Config {
     bool asked = false;
     const FootprintProgram* program = nullptr;
+    const FootprintMemo::KeyLayout* key_layout = nullptr;
     bool launched = false;  ///< One of its launches has been passed.
   };
 
   bool resolve_bare_launches(Work& work);
+  void ask_for_program(const ConfiguredKernel& configured, Config& config);
   /// Returns why the launch has to stay a barrier, or nothing if it need not.
   std::string_view add_footprint(Work& work, const BareLaunch& launch, const Config& config);
-  /// These two return false if the region is not all in memory that has just one address.
+  /// Fills `evaluated_`, or returns why the footprint is unknown.
+  std::string_view evaluate(const Work& work, std::uint32_t task, const FootprintProgram& program);
+  /// These three return false if the region is not all in memory that has just one address.
+  bool add_access(Work& work, std::uint32_t task, const InferredAccess& inferred, bool declare,
+                  Allocation::Extent& pages);
   bool add_allocations(const graph::Access& region);
-  bool add_range(const graph::Access& region, std::size_t slot);
+  bool add_range(const graph::Access& region, Allocation::Extent& pages);
 
   DeviceState* device_;
-  FindAllocation find_;
+  bool sees_frees_;
   bool waits_;
   bool checked_;
 
   graph::Accesses accesses_;
   std::vector<Config> configs_;
   std::vector<footprint::Region> regions_;
-  /// The work's memory stays allocated while it is held, but no longer. So these two are emptied
-  /// for each call, unless there is `find_`. The first is keyed by end address, and the second has
-  /// each region's last pages.
-  std::map<std::uint64_t, Allocation::Extent> allocations_;
+  std::vector<InferredAccess> evaluated_;
+  FootprintMemo memo_;
+  /// The work's memory stays allocated while it is held, but no longer. So these two are forgotten
+  /// for each call, unless the caller sees frees. The second has, for each position in a footprint,
+  /// the pages of the allocation that was last found there.
+  AllocationCache allocations_;
   std::vector<Allocation::Extent> last_pages_;
 };
 

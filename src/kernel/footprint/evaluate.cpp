@@ -236,4 +236,23 @@ Footprint Program::evaluate(const Launch& launch, std::span<Region> storage) con
   return result;
 }
 
+void Program::mark_arguments_read(std::span<std::byte> mask) const {
+  if (!code || mask.size() < code->argument_bytes) return;
+  const auto mark = [&](std::size_t offset, std::size_t bytes) {
+    std::ranges::fill(mask.subspan(offset, bytes), std::byte{0xFF});
+  };
+  const auto mark_loads = [&](const Routine& routine) {
+    for (const auto& [operation, first, second] : routine.instructions) {
+      if (operation > Operation::argument_64) continue;
+      // A load at an offset that is computed could read any byte.
+      if (second.index != 0) return mark(0, mask.size());
+      mark(second.offset, std::size_t{1} << static_cast<int>(operation));
+    }
+  };
+  mark_loads(code->general);
+  if (!code->shorter) return;
+  mark_loads(*code->shorter);
+  for (const std::int64_t offset : code->typical.arguments) mark(offset, sizeof(std::int32_t));
+}
+
 }  // namespace corun::footprint

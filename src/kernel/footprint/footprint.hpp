@@ -83,6 +83,10 @@ struct Program {
   /// Puts the regions in `storage`, which needs room for one for each use. It allocates nothing.
   /// Arguments, addresses or storage that fall short give `unknown`, as does an invalid grid.
   [[nodiscard]] Footprint evaluate(const Launch& launch, std::span<Region> storage) const noexcept;
+
+  /// `mask` has a byte for each byte of the arguments. This sets to 0xFF those that `evaluate` may
+  /// read, so the others make no difference to a footprint.
+  void mark_arguments_read(std::span<std::byte> mask) const;
 };
 
 /// Analyses a kernel, in bounded time and memory. Bad text gives `unknown`, not an error.

@@ -1,0 +1,50 @@
+// Saves asking the driver more than once which allocation holds an address.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "hal/allocation.hpp"
+
+namespace corun::detail {
+
+/// The allocations that have been looked up. After `expire`, each is looked up again before it is
+/// used, but keeps its entry if it has not changed, since most windows use the memory of the last.
+class AllocationCache {
+ public:
+  static constexpr std::size_t max_allocations = 16384;
+
+  using Find = std::function<Allocation::Extent(std::uint64_t address)>;
+  explicit AllocationCache(Find find) : find_{std::move(find)} {}
+  AllocationCache(const AllocationCache&) = delete;
+  AllocationCache& operator=(const AllocationCache&) = delete;
+  ~AllocationCache() = default;
+
+  /// Call it whenever an allocation may have been freed.
+  void expire();
+  /// The result is empty if `find` knows of no allocation there.
+  Allocation::Extent at(std::uint64_t address);
+
+ private:
+  struct Entry {
+    Allocation::Extent extent;
+    std::uint64_t epoch;  ///< The entry is right only if this is the cache's epoch.
+  };
+
+  Entry* entry_at(std::uint64_t address);
+  [[gnu::noinline]] void add(const Allocation::Extent& extent);
+  void clear();
+
+  Find find_;
+  std::uint64_t epoch_ = 0;
+  std::map<std::uint64_t, Entry> entries_;  ///< They never overlap, and the key is the end address.
+  /// This direct-mapped table spares most searches of `entries_`. Its size is a power of two.
+  std::vector<Entry*> recent_{nullptr};
+};
+
+}  // namespace corun::detail
