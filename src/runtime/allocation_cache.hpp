@@ -28,7 +28,7 @@ class AllocationCache {
   /// Call it whenever an allocation may have been freed.
   void expire();
   /// The result is empty if `find` knows of no allocation there.
-  Allocation::Extent at(std::uint64_t address);
+  [[gnu::noinline]] Allocation::Extent at(std::uint64_t address);
 
  private:
   struct Entry {

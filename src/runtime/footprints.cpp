@@ -163,6 +163,7 @@ bool FootprintResolver::resolve_bare_launches(Work& work) {
   }
   std::swap(work.accesses, accesses_);
   work.bare_launches.assign(unresolved.begin(), unresolved.end());
+  fills_memo_ = true;
   return complete;
 }
 
@@ -181,7 +182,7 @@ void FootprintResolver::ask_for_program(const ConfiguredKernel& configured, Conf
   if (!found) {
     const std::string_view why_unknown = evaluate(work, launch.task, *config.program);
     if (!why_unknown.empty()) return why_unknown;
-    memo_.add(evaluated_);
+    if (fills_memo_) memo_.add(evaluated_);
     found = evaluated_;
   }
   if (last_pages_.size() < found->size()) last_pages_.resize(found->size());
@@ -192,9 +193,10 @@ void FootprintResolver::ask_for_program(const ConfiguredKernel& configured, Conf
     if (launch.declared != 0 && !inferred.origin.is_variable &&
         launch.declares(inferred.origin.index))
       continue;
-    if (!declare && !inferred.whole_allocation && holds(pages, inferred.access)) {
-      accesses_.add(inferred.access);
-    } else if (!add_access(work, launch.task, inferred, declare, pages)) {
+    const bool is_plain =
+        !declare && !inferred.whole_allocation && inferred.access.begin >= null_pointer_reach;
+    if (!(is_plain ? add_range(inferred.access, pages)
+                   : add_access(work, launch.task, inferred, declare, pages))) {
       return "it may reach memory that is not within one ordinary device allocation, and such "
              "memory can have two addresses";
     }
@@ -215,12 +217,10 @@ std::string_view FootprintResolver::evaluate(const Work& work, std::uint32_t tas
     const InferredAccess inferred{access_of(region), region.origin, region.whole_allocation};
     if (is_in_variable(kernel, inferred.access)) continue;
     // Memory that is read and written needs only the write.
-    const auto same = std::ranges::find_if(
-        evaluated_, [&](const InferredAccess& other) { return is_same_memory(inferred, other); });
-    if (same == evaluated_.end()) {
+    if (evaluated_.empty() || !is_same_memory(evaluated_.back(), inferred)) {
       evaluated_.push_back(inferred);
     } else if (region.written) {
-      same->access.mode = graph::Mode::write;
+      evaluated_.back().access.mode = graph::Mode::write;
     }
   }
   return {};
@@ -263,10 +263,11 @@ bool FootprintResolver::add_allocations(const graph::Access& region) {
 
 [[gnu::always_inline]] inline bool FootprintResolver::add_range(const graph::Access& region,
                                                                 Extent& pages) {
-  pages = in_whole_pages(allocation_at(region.begin));
   if (!holds(pages, region)) {
+    pages = in_whole_pages(allocation_at(region.begin));
     // A footprint may be a little too large, so that its start lies outside the allocation.
-    pages = in_whole_pages(allocation_at(std::midpoint(region.begin, region.end() - 1)));
+    if (!holds(pages, region))
+      pages = in_whole_pages(allocation_at(std::midpoint(region.begin, region.end() - 1)));
     if (!holds(pages, region)) return false;
   }
   accesses_.add(region);

@@ -69,6 +69,7 @@ class FootprintResolver {
   std::vector<footprint::Region> regions_;
   std::vector<InferredAccess> evaluated_;
   FootprintMemo memo_;
+  bool fills_memo_ = false;  ///< The first call does not, since most plans have no second.
   /// The work's memory stays allocated while it is held, but no longer. So these two are forgotten
   /// for each call, unless the caller sees frees. The second has, for each position in a footprint,
   /// the pages of the allocation that was last found there.
