@@ -42,6 +42,9 @@ corun_add_test(unit_tests
   USES corun::corun corun_hal corun_opencl_c)
 target_include_directories(unit_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
+corun_add_test(footprint_memo_tests SOURCES runtime/footprint_memo_test.cpp
+  ../src/runtime/allocation_cache.cpp ../src/runtime/footprint_memo.cpp USES corun_hal)
+
 # By itself, so that it is quick to build again with ThreadSanitizer.
 corun_add_test(host_side_tests SOURCES runtime/host_side_test.cpp ../src/hal/staging.cpp
   USES corun_support)

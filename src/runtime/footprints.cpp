@@ -97,7 +97,7 @@ footprint::Footprint footprint_of(const Work& work, std::uint32_t task,
                                   std::vector<footprint::Region>& storage) {
   if (!kernel.refusal.empty()) return {.reason = kernel.refusal};
   const plan::Task& launch = work.tasks[task];
-  storage.resize(std::max(storage.size(), kernel.program.uses.size()));
+  if (storage.size() < kernel.program.uses.size()) storage.resize(kernel.program.uses.size());
   return kernel.program.evaluate(
       {work.details.read<LaunchHeader>(launch.detail).grid,
        work.kernels[launch.config].block.threads, arguments_of(work, launch), kernel.variables},
@@ -135,31 +135,37 @@ bool FootprintResolver::resolve_bare_launches(Work& work) {
 
   std::vector<BareLaunch> unresolved;
   bool complete = true;
-  auto next = work.bare_launches.begin();
-  for (std::uint32_t task = 0; task < work.tasks.size(); ++task) {
-    const auto given = work.accesses.of(task);
-    if (!given.empty()) std::ranges::copy(given, accesses_.extend(given.size()));
-    if (next == work.bare_launches.end() || next->task != task) {
-      if (work.tasks[task].kind == plan::Task::Kind::launch)
-        configs_[work.tasks[task].config].launched = true;
+  const std::span<const plan::Task> tasks = work.tasks;
+  const bool any_given = !work.accesses.all().empty();
+  auto next = work.bare_launches.cbegin();
+  const auto end = work.bare_launches.cend();
+  for (std::uint32_t task = 0; task < tasks.size(); ++task) {
+    if (any_given) {
+      const auto given = work.accesses.of(task);
+      std::ranges::copy(given, accesses_.extend(given.size()));
+    }
+    const std::uint32_t index = tasks[task].config;
+    if (next == end || next->task != task) {
+      if (tasks[task].kind == plan::Task::Kind::launch) configs_[index].launched = true;
       accesses_.end_task(work.accesses.is_barrier(task));
       continue;
     }
 
-    BareLaunch launch = *next++;
-    const std::uint32_t index = work.tasks[task].config;
+    const BareLaunch& launch = *next++;
     Config& config = configs_[index];
     if (!config.asked) ask_for_program(work.kernels[index], config);
-    if (config.program != nullptr && launch.why_unknown.empty()) {
-      launch.why_unknown = add_footprint(work, launch, config);
-    }
+    const bool evaluates = config.program != nullptr && launch.why_unknown.empty();
+    const auto why_unknown = evaluates ? add_footprint(work, launch, config) : launch.why_unknown;
     config.launched = true;
+    if (evaluates && why_unknown.empty()) [[likely]] {
+      accesses_.end_task();
+      continue;
+    }
     complete = complete && config.program != nullptr;
-    if (!launch.why_unknown.empty() && work.tasks.size() > 1)
-      warn_of_barrier(*work.kernels[index].kernel, launch.why_unknown);
-    const bool barrier = config.program == nullptr || !launch.why_unknown.empty();
-    if (barrier) unresolved.push_back(launch);
-    accesses_.end_task(barrier);
+    if (!why_unknown.empty() && tasks.size() > 1)
+      warn_of_barrier(*work.kernels[index].kernel, why_unknown);
+    unresolved.push_back({task, launch.declared, why_unknown});
+    accesses_.end_task(true);
   }
   std::swap(work.accesses, accesses_);
   work.bare_launches.assign(unresolved.begin(), unresolved.end());
@@ -179,7 +185,7 @@ void FootprintResolver::ask_for_program(const ConfiguredKernel& configured, Conf
 [[gnu::always_inline]] inline std::string_view FootprintResolver::add_footprint(
     Work& work, const BareLaunch& launch, const Config& config) {
   auto found = memo_.find(*config.key_layout, work.details.at(work.tasks[launch.task].detail));
-  if (!found) {
+  if (!found) [[unlikely]] {
     const std::string_view why_unknown = evaluate(work, launch.task, *config.program);
     if (!why_unknown.empty()) return why_unknown;
     if (fills_memo_) memo_.add(evaluated_);
@@ -263,7 +269,7 @@ bool FootprintResolver::add_allocations(const graph::Access& region) {
 
 [[gnu::always_inline]] inline bool FootprintResolver::add_range(const graph::Access& region,
                                                                 Extent& pages) {
-  if (!holds(pages, region)) {
+  if (!holds(pages, region)) [[unlikely]] {
     pages = in_whole_pages(allocation_at(region.begin));
     // A footprint may be a little too large, so that its start lies outside the allocation.
     if (!holds(pages, region))

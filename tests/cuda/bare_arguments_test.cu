@@ -252,6 +252,22 @@ TEST_F(BareArguments, RandomLaunchesOfEveryFormKeepTheirOrder) {
   }
 }
 
+TEST_F(BareArguments, LaunchesThatRecurWithAnotherCountGetAnotherFootprint) {
+  Words expected = counting_from(1, 24);
+  unsigned* const x = upload(expected);
+  Queue queue{gpu(), Strategy::batch};
+  for (const int count : {4, 4, 4, 5, 4, 5}) {
+    const std::uint64_t before = queue.stats().device_launches;
+    for (const int to : {8, 12}) {
+      queue.launch(fold_into, blocks(1, 8), x, x + to, count);
+      fold(expected, 0, to, count);
+    }
+    queue.finish();
+    EXPECT_EQ(queue.stats().device_launches - before, count == 4 ? 1 : 2);
+  }
+  EXPECT_EQ(download(x, expected.size()), expected);
+}
+
 TEST_F(BareArguments, ALaunchWithAnUnknownFootprintKeepsItsPlaceAndIsReported) {
   unsigned* const x = upload(Words{1});
   unsigned* const* const cells = upload(std::vector<unsigned*>{x, x});

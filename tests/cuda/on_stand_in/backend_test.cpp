@@ -153,6 +153,24 @@ class CudaBackend : public ::testing::Test {
 
 // Launches in streams
 
+TEST_F(CudaBackend, EachWindowAsksAgainAboutTheMemoryOfBareLaunchesThatRecur) {
+  Queue queue{device, Strategy::batch};
+  const auto launches_on_device = [&] {
+    const std::uint64_t before = queue.stats().device_launches;
+    for (unsigned i = 0; i < 4; ++i) {
+      queue.launch(advance_words, blocks(1, slot_words), slot(i), 1U);
+      expect_advance(i, 1);
+    }
+    queue.finish();
+    return queue.stats().device_launches - before;
+  };
+  for (int window = 0; window < 3; ++window) EXPECT_EQ(launches_on_device(), 1);
+  driver::fail("cuPointerGetAttributes", CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(launches_on_device(), 4);
+  driver::stop_failing();
+  EXPECT_EQ(launches_on_device(), 1);
+}
+
 TEST_F(CudaBackend, ACompiledKernelGetsItsShapeAndItsPackedArguments) {
   const Kernel kernel = device.compile(R"(
     extern "C" __global__ void store(char a, unsigned* x, short b, double c) {
