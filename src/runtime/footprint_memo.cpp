@@ -6,9 +6,10 @@ namespace corun::detail {
 
 void FootprintMemo::make_room() {
   if (!is_full() && layouts_.size() <= max_kernels) return;
+  if (hits_ < launches_) pause_ = pause_launches;
   layouts_.clear();
   std::ranges::fill(slots_, Slot{});
-  launches_ = 0;
+  launches_ = hits_ = 0;
   keys_.clear();
   accesses_.clear();
 }
@@ -36,6 +37,10 @@ const FootprintMemo::KeyLayout& FootprintMemo::layout_of(std::uint64_t kernel_id
 }
 
 void FootprintMemo::add(std::span<const InferredAccess> accesses) {
+  if (pause_ > 0) {
+    --pause_;
+    return;
+  }
   if (is_full()) return;
   if (2 * launches_ > slot_mask_) {
     const std::vector old = std::exchange(slots_, std::vector<Slot>(2 * (slot_mask_ + 1) + 1));

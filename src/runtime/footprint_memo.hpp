@@ -34,6 +34,9 @@ class FootprintMemo {
   static constexpr std::size_t max_launches = 16384;
   static constexpr std::size_t max_bytes = std::size_t{4} << 20;
   static constexpr std::size_t max_kernels = 1024;
+  /// A memo that fills with fewer hits than entries costs more than it saves, so it then ignores
+  /// this many launches.
+  static constexpr std::size_t pause_launches = 8 * max_launches;
 
   /// How to make the keys for launches of one kernel with one block.
   struct KeyLayout {
@@ -55,6 +58,7 @@ class FootprintMemo {
   /// `launch` is a LaunchHeader and the arguments after it. The result is valid until `add`.
   std::optional<std::span<const InferredAccess>> find(const KeyLayout& layout,
                                                       const std::byte* launch) {
+    if (pause_ > 0) return std::nullopt;
     std::uint64_t hash = key_[0] = layout.id;
     std::uint64_t* end = key_.data() + 1;
     for (const auto& [offset, mask] : layout.words) {
@@ -67,13 +71,14 @@ class FootprintMemo {
     for (const Slot* slot = &slots_[first_slot(hash_)]; slot->key != unused; ++slot) {
       // Keys start with their layout's id, so the comparison ends there if their sizes differ.
       if (slot->hash == hash_ && std::mismatch(key_.data(), end, &keys_[slot->key]).first == end) {
+        ++hits_;
         return std::span{accesses_}.subspan(slot->first_access, slot->access_count);
       }
     }
     return std::nullopt;
   }
 
-  /// Keeps the accesses of the launch that `find` has just missed, unless the memo is full.
+  /// Keeps the accesses of the launch that `find` has just missed. A full or paused memo does not.
   void add(std::span<const InferredAccess> accesses);
 
  private:
@@ -95,6 +100,8 @@ class FootprintMemo {
   std::vector<Slot> slots_{Slot{}};
   std::size_t slot_mask_ = 0;
   std::size_t launches_ = 0;
+  std::size_t hits_ = 0;
+  std::size_t pause_ = 0;  ///< This many more launches are ignored.
   std::vector<std::uint64_t> keys_;
   std::vector<InferredAccess> accesses_;
 

@@ -46,6 +46,11 @@ class Memo : public ::testing::Test {
     return 0;
   }
 
+  std::uint64_t find_or_add_pointer(std::uint64_t pointer) {
+    std::memcpy(&launch[arguments_at], &pointer, sizeof pointer);
+    return find_or_add(pointer);
+  }
+
   footprint::Program program = footprint::analyze(ptx::Module{std::string{kernel_text}}, "k");
   FootprintMemo memo;
   std::vector<std::byte> launch{arguments_at + argument_bytes};
@@ -76,10 +81,6 @@ TEST_F(Memo, KernelsAndBlocksAreToldApart) {
 
 // Among this many launches, about 2,000 pairs have the same hash.
 TEST_F(Memo, AFullMemoTellsItsLaunchesApartAndThenStartsAgain) {
-  const auto find_or_add_pointer = [&](std::uint64_t pointer) {
-    std::memcpy(&launch[arguments_at], &pointer, sizeof pointer);
-    return find_or_add(pointer);
-  };
   constexpr std::uint64_t most = FootprintMemo::max_launches;
   for (std::uint64_t i = 1; i <= most + 1; ++i) ASSERT_EQ(find_or_add_pointer(i), 0);
   for (std::uint64_t i = 1; i <= most; ++i) ASSERT_EQ(find_or_add_pointer(i), i);
@@ -88,6 +89,13 @@ TEST_F(Memo, AFullMemoTellsItsLaunchesApartAndThenStartsAgain) {
   EXPECT_EQ(find_or_add_pointer(1), 0);
   memo.make_room();
   EXPECT_EQ(find_or_add_pointer(1), 1);
+}
+
+TEST_F(Memo, ItPausesAfterFillingWithLaunchesThatDidNotRecur) {
+  for (std::uint64_t i = 1; i <= FootprintMemo::max_launches; ++i) find_or_add_pointer(i);
+  memo.make_room();
+  for (std::size_t i = 0; i <= FootprintMemo::pause_launches; ++i) ASSERT_EQ(find_or_add(7), 0);
+  EXPECT_EQ(find_or_add(99), 7);
 }
 
 class Allocations : public ::testing::Test {
