@@ -29,6 +29,10 @@ inline constexpr std::uint64_t large_waves = 8;
 inline constexpr std::size_t max_transfer_bytes = std::size_t{1} << 20;
 /// The driver is as fast for any smaller copy of pageable memory.
 inline constexpr std::size_t min_staged_bytes = std::size_t{4} << 20;
+/// Staging pins up to twice the size of a copy, and no more than this.
+inline constexpr std::size_t max_pinned_bytes = std::size_t{64} << 20;
+/// Pinning a byte takes as long as staging saves on copying it this many times.
+inline constexpr std::uint64_t copies_to_repay_pinning = 8;
 
 /// The driver blocks the host when a stream has about a thousand commands. So one stream's commands
 /// overtake another's only within this many, or it could block before the other has had its turn.

@@ -16,8 +16,6 @@ constexpr std::size_t min_segment_launches = 3;
 constexpr std::size_t first_segment_launches = 16;
 constexpr std::size_t later_segment_launches = 32;
 constexpr double credit_for_reuse = 0.25;
-// A build costs the host about as much as this many runs of a segment save.
-constexpr unsigned misses_before_build = 2;
 
 /// Both launches must be of one kernel.
 bool same_parameters(const Launch& a, const Launch& b) {
@@ -31,7 +29,8 @@ std::size_t GraphCache::KeyHash::operator()(const Key& key) const {
   return std::accumulate(key.begin(), key.end(), std::uint64_t{0}, mix);
 }
 
-void GraphCache::open(unsigned streams) {
+void GraphCache::open(unsigned streams, unsigned misses_before_build) {
+  misses_before_build_ = misses_before_build;
   builder_.open(streams);
   branches_ = streams;
   segments_run_ = 0;
@@ -94,11 +93,11 @@ bool GraphCache::run_as_graph(const GraphNodes& nodes) {
 }
 
 bool GraphCache::earns_build() {
-  if (recurrence_ == Recurrence::unknown) {
+  if (misses_before_build_ > 0) {
     const std::size_t hash = KeyHash{}(key_);
     unsigned* const known = misses_.find(hash);
     unsigned& misses = known != nullptr ? *known : misses_.put(hash, 0);
-    if (misses < misses_before_build) {
+    if (misses < misses_before_build_) {
       ++misses;
       return false;
     }

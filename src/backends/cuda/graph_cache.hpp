@@ -28,7 +28,9 @@ class GraphCache {
   /// Counts the launches, other than batches, that have run in a graph since `open`.
   [[nodiscard]] std::uint64_t graphed_launches() const { return graphed_launches_; }
 
-  void open(unsigned streams);
+  /// A build costs the host about as much as three runs of a segment save. So a caller that does
+  /// not know whether work recurs says how often a segment must have come before it is built.
+  void open(unsigned streams, unsigned misses_before_build = 0);
   void fork(unsigned /*streams*/) {}
   void join(unsigned /*streams*/) { run_segment(); }
   void signal(std::uint32_t step, std::uint32_t stream) { builder_.signal(step, stream); }
@@ -74,6 +76,7 @@ class GraphCache {
   Recurrence recurrence_;
   GraphBuilder builder_;
   std::size_t branches_ = 1;
+  unsigned misses_before_build_ = 0;
   std::uint32_t segments_run_ = 0;
   Key key_;
   LruCache<Key, Segment, KeyHash> segments_{max_segments};

@@ -17,8 +17,11 @@ constexpr Nanos tick = std::chrono::nanoseconds{hold_limits::tick}.count();
 constexpr Nanos slow_command = tick / hold_limits::slow_commands_in_tick;
 constexpr Nanos longest_hold = hold_limits::max_ticks_held * tick;
 
-// Until this much has been copied, all that staging saves goes on pinning its slots.
-constexpr std::uint64_t bytes_to_repay_pinning = 512U << 20U;
+/// Until this much has been copied, all that staging saves goes on pinning its slots.
+std::uint64_t bytes_to_repay_pinning(std::uint64_t copy_bytes) {
+  return 2 * hold_limits::copies_to_repay_pinning *
+         std::min<std::uint64_t>(copy_bytes, hold_limits::max_pinned_bytes / 2);
+}
 
 // CUPTI's callbacks put up to this much time between two calls that a program makes back to back.
 constexpr Nanos between_callbacks = 1000;
@@ -114,7 +117,8 @@ class HeldWorkFinder {
     if (!is_cuda_) return call.kind == Call::Kind::submit;
     if (is_copy(operation) && operation.pageable) {
       const bool is_large = operation.size >= hold_limits::min_staged_bytes;
-      const bool is_staged = is_large && process.pageable_bytes >= bytes_to_repay_pinning;
+      const bool is_staged =
+          is_large && process.pageable_bytes >= bytes_to_repay_pinning(operation.size);
       if (is_large && !is_staged) process.pageable_bytes += operation.size;
       if (is_judged && is_staged) work_.staged_copies.push_back(held.operation);
       if (is_judged && !is_staged) {

@@ -14,12 +14,15 @@ struct History {
   std::uint32_t burst_length;       ///< The last burst had this many commands.
   std::uint32_t commands;           ///< Its bursts have had this many commands in this run.
   std::uint32_t commands_last_run;  ///< They had this many when the program last ran.
+  /// These are the microseconds for each command of the first span, in this run and in the last.
+  float first_us;
+  float first_us_last_run;
 
   /// After a window without independent work, this many more are taken to be chains too.
   std::uint16_t chains_left;
   std::uint16_t chains_seen;
-  std::uint8_t was_chain;  ///< It is not 0 if the last window that was analysed had no such work.
-  std::uint8_t is_deep;    ///< It is not 0 if a burst loses by being cut into several windows.
+
+  std::uint8_t is_deep;  ///< It is not 0 if a burst loses by being cut into several windows.
 
   std::uint8_t prefers_passing;  ///< It is not 0 if holding has measured slower.
   std::uint8_t trials;           ///< This many trials of the other way have ended.

@@ -81,6 +81,12 @@ void HoldPolicy::note_wait(double began_us) {
   const double now = clock_();
   span_us_ =
       std::exchange(span_has_waited_, true) ? span_us_ + now - began_us : now - span_began_us_;
+  History& history = histories_[span_key_];
+  if (history.first_us == 0) history.first_us = cost_us();
+}
+
+float HoldPolicy::cost_us() const {
+  return static_cast<float>(span_us_ / static_cast<double>(span_commands_));
 }
 
 void HoldPolicy::expect_gain() {
@@ -91,19 +97,18 @@ void HoldPolicy::expect_gain() {
 void HoldPolicy::end_span() {
   in_span_ = span_has_waited_ = false;
   if (!span_counts_ || !span_has_long_burst_) return;
-  const auto cost_us = static_cast<float>(span_us_ / static_cast<double>(span_commands_));
   History& history = histories_[span_key_];
   if (span_is_trial_) {
-    note_trial(history, cost_us);
+    note_trial(history, cost_us());
   } else {
-    note_usual(history, cost_us);
+    note_usual(history);
   }
 }
 
-void HoldPolicy::note_usual(History& history, float cost_us) const {
-  history.usual_us[history.usual_spans++ % history.usual_us.size()] = cost_us;
+void HoldPolicy::note_usual(History& history) const {
+  history.usual_us[history.usual_spans++ % history.usual_us.size()] = cost_us();
   // Passing through could not be this fast, so it needs no trial.
-  if (span_holds_ && cost_us < command_us_) history.usual_spans = 0;
+  if (span_holds_ && cost_us() < command_us_) history.usual_spans = 0;
 }
 
 }  // namespace corun::run

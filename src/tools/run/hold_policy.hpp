@@ -52,7 +52,9 @@ class HoldPolicy {
  private:
   void begin_burst(std::uint64_t key);
   void end_span();
-  void note_usual(History& history, float cost_us) const;
+  void note_usual(History& history) const;
+  /// This is the span's time for each of its commands.
+  [[nodiscard]] float cost_us() const;
 
   Histories& histories_;
   double command_us_;

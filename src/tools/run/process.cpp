@@ -45,6 +45,7 @@ Counts& map_counts() {
       reinterpret_cast<char*>(&mapped.histories), sizeof mapped.histories);
   for (History& history : mapped.histories.entries) {
     history.commands_last_run = std::exchange(history.commands, 0);
+    history.first_us_last_run = std::exchange(history.first_us, 0.F);
   }
   return mapped;
 }

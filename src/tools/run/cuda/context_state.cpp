@@ -23,6 +23,8 @@ constexpr std::size_t in_order_window = 256;
 
 constexpr unsigned forced_ticks_idle = 200;
 
+// No kernel is analysed and loaded in less time than the first of these.
+constexpr double min_patience_us = 3000;
 constexpr double max_patience_us = 20'000;
 
 // Each level of a window costs a launch. With this many, a second window costs more in launches
@@ -86,7 +88,11 @@ void ContextState::open(CUcontext context) {
   device_ = device;
   handle = context;
   // This takes a millisecond, which the program's start hides and its first launches would not.
-  if (settings().holds) despite_failure([&] { prepare_to_hold(); });
+  if (!settings().holds) return;
+  despite_failure([&] {
+    prepare_to_hold();
+    prepare_deadline();
+  });
 }
 
 void ContextState::prepare_to_hold() {
@@ -207,7 +213,8 @@ void ContextState::note_held(std::unique_lock<std::mutex>& lock, Stream& stream,
   if (is_first) {
     const History& history = policy_.burst();
     expects_chain_ = history.chains_left > 0 && !settings().forced;
-    if (history.is_deep != 0) window_limit_ = std::max(window_limit_, 4 * hold_limits::first_window);
+    if (history.is_deep != 0)
+      window_limit_ = std::max(window_limit_, 4 * hold_limits::first_window);
     has_held_ = true;
   }
   const bool is_in_order = expects_chain_ || (window_.may_wait && !settings().forced);
@@ -233,6 +240,7 @@ bool ContextState::hold_transfer(plan::Task::Kind kind, const Detail& detail,
     const std::size_t offset = window_.details.size();
     std::memcpy(window_.details.append(sizeof detail), &detail, sizeof detail);
     window_.commands.push_back({kind, stream, nullptr, detail.bytes, offset});
+    window_.has_transfers = true;
   } catch (const std::bad_alloc&) {
     return false;
   }
@@ -247,16 +255,17 @@ bool ContextState::owns(CUdeviceptr address, std::size_t bytes) const {
 }
 
 // A transfer is held only to keep the launches around it together, and only if it cannot fail.
+// The first command of a window is held only if the last window was planned with transfers.
 bool ContextState::hold(const detail::Copy& copy, CUstream stream) {
   const CUdeviceptr to = copy.to.place.at;
   const CUdeviceptr from = copy.from.place.at;
-  return has_held_ && copy.bytes - 1 < hold_limits::max_transfer_bytes &&
+  return (has_held_ || expects_transfers_) && copy.bytes - 1 < hold_limits::max_transfer_bytes &&
          std::max(to, from) - std::min(to, from) >= copy.bytes && owns(from, copy.bytes) &&
          owns(to, copy.bytes) && hold_transfer(plan::Task::Kind::copy, copy, stream);
 }
 
 bool ContextState::hold(const detail::Fill& fill, CUstream stream) {
-  return has_held_ && fill.bytes - 1 < hold_limits::max_transfer_bytes &&
+  return (has_held_ || expects_transfers_) && fill.bytes - 1 < hold_limits::max_transfer_bytes &&
          fill.to.at % fill.pattern_bytes == 0 && owns(fill.to.at, fill.bytes) &&
          hold_transfer(plan::Task::Kind::fill, fill, stream);
 }
@@ -287,15 +296,16 @@ void ContextState::note_passed(const LaunchCall& call, const Verdict& verdict) {
 
 Issuer::Hints ContextState::hints_for(Cause cause) {
   History& history = policy_.burst();
-  Issuer::Hints hints{.is_chain = expects_chain_, .may_recur = cause != Cause::slow_host};
+  Issuer::Hints hints{.is_chain = expects_chain_,
+                      .may_recur = cause != Cause::slow_host,
+                      .is_full = cause == Cause::full};
   if (expects_chain_) {
     if (history.chains_left > 0) --history.chains_left;
-  } else if (history.was_chain == 0) {
-    // Each command of the last run would have saved more than a microsecond in a batch, and most of
-    // its time if it took longer.
-    const double us_each = std::max(1.F, std::ranges::max(history.usual_us));
-    hints.patience_us =
-        std::min(us_each * std::exchange(history.commands_last_run, 0), max_patience_us);
+  } else if (history.chains_seen == 0) {
+    // Waiting can save no more than the time that the window would take in order.
+    const double in_order_us = std::exchange(history.first_us_last_run, 0.F) *
+                               static_cast<double>(issuing_.commands.size());
+    if (in_order_us >= min_patience_us) hints.patience_us = std::min(in_order_us, max_patience_us);
   }
   return hints;
 }
@@ -304,19 +314,22 @@ void ContextState::learn(const Issuer::Outcome& outcome, Cause cause, std::size_
   constexpr unsigned max_doublings = 8;
   History& history = policy_.burst();
   if (outcome.is_provisional) policy_.discard_span();
-  if (outcome.was_planned || outcome.was_chain) history.was_chain = outcome.was_chain ? 1 : 0;
   if (outcome.was_planned) {
     history.chains_seen = 0;
     if (cause == Cause::full) history.is_deep = outcome.levels >= deep_levels ? 1 : 0;
     policy_.expect_gain();
   }
-  // A larger window might have shown work that is independent of this chain.
-  if (outcome.was_chain && (cause != Cause::full || commands >= hold_limits::largest_window)) {
+  // A larger window might show work that is independent of this chain. Analysing one takes
+  // milliseconds, so without a sign of such work only a program that has run for long gets it.
+  const bool may_grow = cause == Cause::full && commands < hold_limits::largest_window &&
+                        (outcome.looks_independent || history.chains_seen == max_doublings);
+  if (outcome.was_chain && !may_grow) {
     history.chains_seen = std::min<std::uint16_t>(history.chains_seen + 1, max_doublings);
     history.chains_left = static_cast<std::uint16_t>(4U << history.chains_seen);
-  }
-  if (cause == Cause::full && commands >= window_limit_)
+    window_limit_ = hold_limits::first_window;
+  } else if (cause == Cause::full && commands >= window_limit_) {
     window_limit_ = std::min(4 * window_limit_, hold_limits::largest_window);
+  }
 }
 
 void ContextState::issue(Cause cause, bool ends_burst) {
@@ -339,6 +352,7 @@ void ContextState::issue(Cause cause, bool ends_burst) {
   if (outcome.is_provisional) is_preparing_ = true;
   lock.lock();
   learn(outcome, cause, issuing_.commands.size());
+  expects_transfers_ = outcome.was_planned && issuing_.has_transfers;
   issuing_.clear();
 }
 

@@ -148,6 +148,7 @@ class ContextState {
   std::atomic<CUdevice> device_ = 0;
   unsigned long long id_ = 0;
   std::atomic<bool> has_held_ = false;
+  std::atomic<bool> expects_transfers_ = false;
   std::atomic<bool> has_failed_ = false;
   std::atomic<CUresult> deferred_error_ = CUDA_SUCCESS;
 };

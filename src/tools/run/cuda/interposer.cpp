@@ -36,6 +36,15 @@ void stop_at_exit() {
   finish_all();
 }
 
+DeadlineTimer& deadline() {
+  static DeadlineTimer timer{[] {
+    bool has_work = false;
+    for (ContextState* const state : all_states()) has_work |= state->tick();
+    return has_work;
+  }};
+  return timer;
+}
+
 ContextState* find_state(CUcontext context) {
   for (ContextState* const state : all_states()) {
     if (state->handle == context) return state;
@@ -118,14 +127,11 @@ void note_shared_memory() {
 
 bool shares_memory() { return memory_is_shared; }
 
+void prepare_deadline() { deadline().wake(); }
+
 bool start_deadline() try {
-  static DeadlineTimer timer{[] {
-    bool has_work = false;
-    for (ContextState* const state : all_states()) has_work |= state->tick();
-    return has_work;
-  }};
   [[maybe_unused]] static const bool stops_at_exit = (call_at_exit(stop_at_exit), true);
-  timer.wake();
+  deadline().wake();
   return true;
 } catch (const std::exception& error) {
   is_stopped = true;

@@ -40,6 +40,8 @@ void end_capture();
 void note_shared_memory();
 bool shares_memory();
 
+/// Starts the thread that `start_deadline` needs, so that the first held launch does not have to.
+void prepare_deadline();
 /// Makes sure that held work is issued soon. It returns false if that cannot be done.
 bool start_deadline();
 

@@ -1,6 +1,7 @@
 #include "tools/run/cuda/issuer.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <span>
 #include <thread>
@@ -31,6 +32,20 @@ constexpr std::string_view depends_on_others =
     "its launches depend on one another, or on the work between them";
 constexpr std::string_view held_with_waiting_kernel =
     "it was held with a kernel that has to keep its place in its stream";
+
+/// Returns a hash of those words of a launch's arguments that could be pointers.
+std::uint64_t hash_of_pointers(const Window& window, const Window::Command& launch) {
+  const std::size_t arguments = launch.detail + sizeof(detail::LaunchHeader);
+  std::uint64_t hash = 0;
+  for (const ptx::Parameter& parameter : launch.config->kernel->parameters) {
+    for (std::size_t at = 0; at + sizeof hash <= parameter.size; at += sizeof hash) {
+      const auto word = window.details.read<std::uint64_t>(arguments + parameter.offset + at);
+      // Sizes are mostly smaller than an address, and the bits of a double are larger.
+      if (word >> 32 != 0 && word >> 57 == 0) hash = mix(hash, word);
+    }
+  }
+  return hash;
+}
 
 /// A graph runs a narrow window faster than streams or small batches do.
 bool is_wide(std::size_t tasks, std::size_t levels) {
@@ -90,7 +105,7 @@ Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
     }
   };
   try {
-    outcome.was_planned ? run_planned(window) : run_in_order(window, hints.may_recur);
+    outcome.was_planned ? run_planned(window) : run_in_order(window, hints);
   } catch (...) {
     count_launches();
     throw;
@@ -123,6 +138,20 @@ bool Issuer::mixes_legacy_and_blocking() const {
          std::ranges::count_if(members_, &Stream::is_blocking) > 1;
 }
 
+// This is only a hint, which needs no analysis. A chain takes the same few arrays again and again.
+bool Issuer::looks_independent(const Window& window) const {
+  constexpr std::size_t many = 4;
+  std::vector<std::vector<std::uint64_t>> seen(tallies_.size());
+  for (const Window::Command& command : window.commands) {
+    if (command.config == nullptr) continue;
+    const std::uint64_t pointers = hash_of_pointers(window, command);
+    std::vector<std::uint64_t>& known = seen[command.config->index];
+    if (std::ranges::count(known, pointers) == 0) known.push_back(pointers);
+    if (known.size() == many) return true;
+  }
+  return false;
+}
+
 bool Issuer::prepare_kernels(double patience_us) {
   const double until_us = now_us() + patience_us;
   for (;;) {
@@ -151,16 +180,17 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
   const std::size_t commands = window.commands.size();
   if (hints.is_chain) return depends_on_others;
   if (commands < 2 && !settings().checks) return "it was held by itself";
+  outcome.looks_independent = looks_independent(window);
+  const double patience_us = outcome.looks_independent ? hints.patience_us : 0;
   for (const Tally& tally : tallies_) {
     ProgramKernel& kernel = *tally.config->kernel;
     kernel.small_launches += tally.launches;
     // What a short program asks for now, it finds in the cache when it next runs.
-    if (kernel.small_launches >= launches_worth_analysis || hints.patience_us > 0 ||
-        settings().forced) {
+    if (kernel.small_launches >= launches_worth_analysis || patience_us > 0 || settings().forced) {
       kernel.compile();
     }
   }
-  outcome.is_provisional = prepare_kernels(hints.patience_us);
+  outcome.is_provisional = prepare_kernels(patience_us);
   const auto may_wait = [](const Tally& tally) { return tally.config->kernel->may_wait(); };
   if (std::ranges::any_of(tallies_, may_wait)) return held_with_waiting_kernel;
   if (const std::string_view reason = build_work(window, outcome); !reason.empty()) return reason;
@@ -190,10 +220,12 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
 void Issuer::open_queue() {
   const auto device = std::make_shared<detail::DeviceState>(backend::make_backend(context_));
   // The host can watch managed memory, so launches that use it keep their order.
-  footprints_.emplace(*device, settings().checks, [this](std::uint64_t address) {
-    return Memory::at(address).is_device ? backend::unaliased_allocation_at(*context_, address)
-                                         : detail::Allocation::Extent{};
-  });
+  footprints_.emplace(*device, settings().checks,
+                      [this](std::uint64_t address, detail::Granularity unit) {
+                        return Memory::at(address).is_device
+                                   ? backend::unaliased_memory_at(*context_, address, unit)
+                                   : detail::Allocation::Extent{};
+                      });
   queue_.emplace(device, QueueOptions{});
   queue_->set_observer([this](const auto& /*groups*/, const auto& schedule, const auto& result) {
     count(schedule, result);
@@ -383,7 +415,7 @@ void Issuer::run_planned(const Window& window) {
 }
 
 void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command> commands,
-                           const Stream& stream) {
+                           const Stream& stream, const Hints& hints) {
   const auto add_all = [&](auto& target) {
     for (const Window::Command& command : commands) {
       if (command.stream == &stream) add_command(target, window, command);
@@ -398,18 +430,18 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
                                     .try_emplace(stream.handle, *context_, programs_stream_,
                                                  settings().forced ? known : unknown)
                                     .first->second;
-  graphs.open(1);
+  graphs.open(1, settings().forced ? 0 : hints.is_full ? 1 : 4);
   add_all(graphs);
   graphs.join(1);
   counts().graphed_launches.add(graphs.graphed_launches());
 }
 
-void Issuer::run_in_order(const Window& window, bool may_recur) {
+void Issuer::run_in_order(const Window& window, const Hints& hints) {
   const bool may_wait = std::ranges::any_of(
       tallies_, [](const Tally& tally) { return tally.config->kernel->may_wait(); });
   for (Stream* const member : members_) streams_.prepare(*member, may_wait);
 
-  const bool may_use_graphs = may_recur && !mixes_legacy_and_blocking();
+  const bool may_use_graphs = hints.may_recur && !mixes_legacy_and_blocking();
   for (std::span rest{window.commands}; !rest.empty();) {
     std::span slice = rest.first(std::min(rest.size(), hold_limits::max_overtaking));
     std::span<Stream* const> members = members_;
@@ -422,7 +454,7 @@ void Issuer::run_in_order(const Window& window, bool may_recur) {
     }
     rest = rest.subspan(slice.size());
     if (may_use_graphs && slice.size() >= hold_limits::min_graph_commands * members.size()) {
-      for (const Stream* const member : members) run_as_graphs(window, slice, *member);
+      for (const Stream* const member : members) run_as_graphs(window, slice, *member, hints);
       continue;
     }
     for (const Window::Command& command : slice) {

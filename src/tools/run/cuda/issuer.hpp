@@ -24,16 +24,20 @@ namespace corun::run::cuda {
 class Issuer {
  public:
   struct Hints {
-    bool is_chain = false;   ///< Windows like this one have had no independent work.
-    bool may_recur = true;   ///< It was not cut at a chance point, so graphs for it may be reused.
-    double patience_us = 0;  ///< It is worth waiting this long for an analysis or a cached kernel.
+    bool is_chain = false;  ///< Windows like this one have had no independent work.
+    bool may_recur = true;  ///< It was not cut at a chance point, so graphs for it may be reused.
+    bool is_full = false;   ///< It was cut for its size, so more like it may follow at once.
+    /// If it looks independent, it is worth waiting this long for an analysis or a cached kernel.
+    double patience_us = 0;
   };
 
   struct Outcome {
     bool was_planned = false;
     bool was_chain = false;       ///< Its footprints showed too little independent work.
     bool is_provisional = false;  ///< One of its kernels is still being analysed or compiled.
-    std::size_t levels = 0;       ///< This is 0 unless its dependencies were worked out.
+    bool looks_independent =
+        false;               ///< Launches of one of its kernels take many different pointers.
+    std::size_t levels = 0;  ///< This is 0 unless its dependencies were worked out.
   };
 
   Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams);
@@ -58,6 +62,7 @@ class Issuer {
 
   void list_members(const Window& window);
   [[nodiscard]] bool mixes_legacy_and_blocking() const;
+  [[nodiscard]] bool looks_independent(const Window& window) const;
   bool prepare_kernels(double patience_us);
   bool wait_until_quiet(double patience_us);
 
@@ -75,10 +80,10 @@ class Issuer {
   void count(const plan::Schedule& schedule, const detail::RunResult& result);
   void run_planned(const Window& window);
 
-  void run_in_order(const Window& window, bool may_recur);
+  void run_in_order(const Window& window, const Hints& hints);
   /// Issues those of the commands that are in `stream`.
   void run_as_graphs(const Window& window, std::span<const Window::Command> commands,
-                     const Stream& stream);
+                     const Stream& stream, const Hints& hints);
 
   std::shared_ptr<backend::Context> context_;
   StreamTable& streams_;

@@ -36,6 +36,7 @@ class PageableCopier {
     backend::PooledEvent done;  ///< The device's last copy to or from the slot has ended.
   };
 
+  [[nodiscard]] std::size_t slot_bytes_wanted() const;
   [[nodiscard]] std::size_t slots_earned() const;
   void wait_for(const Slot& slot) const;
   void send(const Slot& slot, CUdeviceptr to, CUdeviceptr from, std::size_t bytes,
@@ -44,7 +45,9 @@ class PageableCopier {
 
   std::shared_ptr<backend::Context> context_;
   std::vector<Slot> slots_;
+  std::size_t slot_bytes_ = 0;
   std::size_t turn_ = 0;
+  std::size_t largest_copy_ = 0;
   std::uint64_t bytes_so_far_ = 0;
 };
 

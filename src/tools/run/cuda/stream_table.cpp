@@ -179,7 +179,11 @@ Stream* StreamTable::take_from_pool(bool is_blocking, std::uint64_t window) {
       return nullptr;
   }
   Stream* const stream = *found;
-  pool_.erase(found);
+  if (std::next(found) == pool_.end()) {
+    pool_.pop_back();  // This is far quicker.
+  } else {
+    pool_.erase(found);
+  }
   stream->is_live = true;
   stream->unused_since = unknown_calls_;
   return stream;
