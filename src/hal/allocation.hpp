@@ -54,4 +54,7 @@ inline constexpr std::uint64_t call_order_token = std::uint64_t{1} << 62;
 inline constexpr std::uint64_t symbols_token = call_order_token + 1;
 inline constexpr std::uint64_t first_opaque_address = std::uint64_t{1} << 63;
 
+/// What a look-up of an address returns: its allocation, or all that the driver has mapped with it.
+enum class Granularity : std::uint8_t { allocation, mapping };
+
 }  // namespace corun::detail

@@ -139,7 +139,9 @@ class Backend : public Interface {
   virtual Allocation::Extent allocation_at(std::uint64_t /*address*/) { return {}; }
 
   /// The same, but the extent is also empty unless the memory is known to have no second address.
-  virtual Allocation::Extent unaliased_allocation_at(std::uint64_t /*address*/) { return {}; }
+  virtual Allocation::Extent unaliased_memory_at(std::uint64_t /*address*/, Granularity /*unit*/) {
+    return {};
+  }
 
   virtual std::shared_ptr<KernelState> compile(std::string_view source, std::string_view name,
                                                std::string_view options) = 0;

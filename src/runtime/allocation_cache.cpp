@@ -25,7 +25,7 @@ Allocation::Extent AllocationCache::at(std::uint64_t address) {
 }
 
 AllocationCache::Entry* AllocationCache::entry_at(std::uint64_t address) {
-  Entry*& recent = recent_[mix(0, address) & (recent_.size() - 1)];
+  Entry*& recent = recent_[mix(0, address >> near_bits_) & (recent_.size() - 1)];
   if (recent != nullptr && address - recent->extent.begin < recent->extent.bytes) return recent;
   const auto next = entries_.upper_bound(address);
   if (next == entries_.end() || next->second.extent.begin > address) return nullptr;

@@ -20,7 +20,9 @@ class AllocationCache {
   static constexpr std::size_t max_allocations = 16384;
 
   using Find = std::function<Allocation::Extent(std::uint64_t address)>;
-  explicit AllocationCache(Find find) : find_{std::move(find)} {}
+  /// Addresses that differ only in their lowest `near_bits` are expected to give the same answer.
+  explicit AllocationCache(Find find, unsigned near_bits = 0)
+      : find_{std::move(find)}, near_bits_{near_bits} {}
   AllocationCache(const AllocationCache&) = delete;
   AllocationCache& operator=(const AllocationCache&) = delete;
   ~AllocationCache() = default;
@@ -41,6 +43,7 @@ class AllocationCache {
   void clear();
 
   Find find_;
+  unsigned near_bits_;
   std::uint64_t epoch_ = 0;
   std::map<std::uint64_t, Entry> entries_;  ///< They never overlap, and the key is the end address.
   /// This direct-mapped table spares most searches of `entries_`. Its size is a power of two.

@@ -19,6 +19,16 @@ constexpr std::uint64_t page_bytes = 4096;
 // No driver maps device memory this low, so a null pointer leads to none with a smaller offset.
 constexpr std::uint64_t null_pointer_reach = std::uint64_t{1} << 32;
 
+// NVIDIA's driver maps device memory in aligned blocks of 2 MiB.
+constexpr unsigned mapping_bits = 21;
+
+AllocationCache::Find guarded_find(DeviceState& device, FootprintResolver::FindMemory find,
+                                   Granularity unit) {
+  return [&device, find = std::move(find), unit](std::uint64_t address) {
+    return device.guarded([&] { return find(address, unit); });
+  };
+}
+
 bool holds(const Extent& extent, const graph::Access& access) {
   return access.begin >= extent.begin && access.end() <= extent.begin + extent.bytes;
 }
@@ -105,25 +115,28 @@ footprint::Footprint footprint_of(const Work& work, std::uint32_t task,
 }
 
 FootprintResolver::FootprintResolver(DeviceState& device, Strategy strategy, bool checked)
-    : device_{&device},
-      sees_frees_{false},
-      waits_{checked || (strategy != Strategy::automatic && strategy != Strategy::serial)},
-      checked_{checked},
-      allocations_{[&device](std::uint64_t address) {
-        return device.guarded([&] { return device.backend().unaliased_allocation_at(address); });
-      }} {}
+    : FootprintResolver{
+          device, checked,
+          [&device](std::uint64_t address, Granularity unit) {
+            return device.backend().unaliased_memory_at(address, unit);
+          },
+          false, checked || (strategy != Strategy::automatic && strategy != Strategy::serial)} {}
 
-FootprintResolver::FootprintResolver(DeviceState& device, bool checked, FindAllocation find)
+FootprintResolver::FootprintResolver(DeviceState& device, bool checked, const FindMemory& find)
+    : FootprintResolver{device, checked, find, true, false} {}
+
+FootprintResolver::FootprintResolver(DeviceState& device, bool checked, const FindMemory& find,
+                                     bool sees_frees, bool waits)
     : device_{&device},
-      sees_frees_{true},
-      waits_{false},
+      sees_frees_{sees_frees},
+      waits_{waits},
       checked_{checked},
-      allocations_{[&device, find = std::move(find)](std::uint64_t address) {
-        return device.guarded([&] { return find(address); });
-      }} {}
+      allocations_{guarded_find(device, find, Granularity::allocation)},
+      mappings_{guarded_find(device, find, Granularity::mapping), mapping_bits} {}
 
 void FootprintResolver::forget_allocations() {
   allocations_.expire();
+  mappings_.expire();
   last_pages_.clear();
 }
 
@@ -270,10 +283,10 @@ bool FootprintResolver::add_allocations(const graph::Access& region) {
 [[gnu::always_inline]] inline bool FootprintResolver::add_range(const graph::Access& region,
                                                                 Extent& pages) {
   if (!holds(pages, region)) [[unlikely]] {
-    pages = in_whole_pages(allocation_at(region.begin));
+    pages = in_whole_pages(mappings_.at(region.begin));
     // A footprint may be a little too large, so that its start lies outside the allocation.
     if (!holds(pages, region))
-      pages = in_whole_pages(allocation_at(std::midpoint(region.begin, region.end() - 1)));
+      pages = in_whole_pages(mappings_.at(std::midpoint(region.begin, region.end() - 1)));
     if (!holds(pages, region)) return false;
   }
   accesses_.add(region);

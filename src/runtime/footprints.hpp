@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -29,8 +30,8 @@ class FootprintResolver {
 
   /// This form is for an interposer, which sees every free. It takes allocations from `find`, and
   /// remembers them until `forget_allocations`.
-  using FindAllocation = AllocationCache::Find;
-  FootprintResolver(DeviceState& device, bool checked, FindAllocation find);
+  using FindMemory = std::function<Allocation::Extent(std::uint64_t address, Granularity unit)>;
+  FootprintResolver(DeviceState& device, bool checked, const FindMemory& find);
   void forget_allocations();
   /// The result is empty unless the address is in an allocation that has no other address.
   Allocation::Extent allocation_at(std::uint64_t address) { return allocations_.at(address); }
@@ -39,6 +40,9 @@ class FootprintResolver {
   bool resolve(Work& work) { return work.bare_launches.empty() || resolve_bare_launches(work); }
 
  private:
+  FootprintResolver(DeviceState& device, bool checked, const FindMemory& find, bool sees_frees,
+                    bool waits);
+
   /// What one call of `resolve` knows about a kernel config.
   struct Config {
     bool asked = false;
@@ -70,10 +74,12 @@ class FootprintResolver {
   std::vector<InferredAccess> evaluated_;
   FootprintMemo memo_;
   bool fills_memo_ = false;  ///< The first call does not, since most plans have no second.
-  /// The work's memory stays allocated while it is held, but no longer. So these two are forgotten
-  /// for each call, unless the caller sees frees. The second has, for each position in a footprint,
-  /// the pages of the allocation that was last found there.
+  /// The work's memory stays allocated while it is held, but no longer. So these three are
+  /// forgotten for each call, unless the caller sees frees. A range needs only its mapping, of
+  /// which there are far fewer to ask the driver about. The third has, for each position in a
+  /// footprint, the pages of the mapping that was last found there.
   AllocationCache allocations_;
+  AllocationCache mappings_;
   std::vector<Allocation::Extent> last_pages_;
 };
 

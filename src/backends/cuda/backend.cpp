@@ -61,8 +61,9 @@ class Backend final : public detail::Backend {
     return cuda::allocation_at(*context_, address);
   }
 
-  detail::Allocation::Extent unaliased_allocation_at(std::uint64_t address) override {
-    return cuda::unaliased_allocation_at(*context_, address);
+  detail::Allocation::Extent unaliased_memory_at(std::uint64_t address,
+                                                 detail::Granularity unit) override {
+    return cuda::unaliased_memory_at(*context_, address, unit);
   }
 
   std::shared_ptr<detail::KernelState> compile(std::string_view source, std::string_view name,

@@ -165,7 +165,8 @@ detail::Allocation::Extent allocation_at(const Context& context, CUdeviceptr add
 
 // cuMemMap, imported memory and host memory can all put one byte at two addresses. So this takes
 // only what cudaMalloc, cudaMallocManaged or a pool that cannot be exported has made.
-detail::Allocation::Extent unaliased_allocation_at(const Context& context, CUdeviceptr address) {
+detail::Allocation::Extent unaliased_memory_at(const Context& context, CUdeviceptr address,
+                                               detail::Granularity unit) {
   const Context::Current current{context};
   PointerAttributes found;
   unsigned from_malloc = 0;
@@ -187,7 +188,20 @@ detail::Allocation::Extent unaliased_allocation_at(const Context& context, CUdev
   }
   const bool is_private = from_malloc != 0 || (pool != nullptr && export_types == 0);
   if (found.managed == 0 && (found.type != CU_MEMORYTYPE_DEVICE || !is_private)) return {};
-  return {found.start, found.size};
+  const detail::Allocation::Extent allocation{found.start, found.size};
+  if (unit == detail::Granularity::allocation || from_malloc == 0) return allocation;
+
+  // cudaMalloc cuts its small allocations out of larger mappings, which hold no other kind of
+  // memory.
+  detail::Allocation::Extent mapping;
+  std::array bounds{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+  std::array<void*, bounds.size()> ends{&mapping.begin, &mapping.bytes};
+  const bool holds_allocation =
+      context.driver().cuPointerGetAttributes(bounds.size(), bounds.data(), ends.data(), address) ==
+          CUDA_SUCCESS &&
+      mapping.begin <= allocation.begin &&
+      allocation.begin + allocation.bytes <= mapping.begin + mapping.bytes;
+  return holds_allocation ? mapping : allocation;
 }
 
 }  // namespace corun::cuda

@@ -33,6 +33,7 @@ bool suits_driver(const Context& context, CUdeviceptr address);
 detail::Allocation::Extent allocation_at(const Context& context, CUdeviceptr address);
 
 /// The same, but the extent is also empty unless the memory is known to have no second address.
-detail::Allocation::Extent unaliased_allocation_at(const Context& context, CUdeviceptr address);
+detail::Allocation::Extent unaliased_memory_at(const Context& context, CUdeviceptr address,
+                                               detail::Granularity unit);
 
 }  // namespace corun::cuda

@@ -26,6 +26,7 @@ std::byte* map_pages(void* at, std::size_t bytes, int protection) {
 // Device addresses come from one reserved range and are never used again, so the host faults if it
 // touches one, and one that has been freed is not taken for pageable memory.
 constexpr std::size_t address_space_bytes = std::size_t{1} << 38;
+constexpr std::size_t page_bytes = 64 << 10;
 
 CUdeviceptr address_space() {
   static const CUdeviceptr first = as_address(map_pages(nullptr, address_space_bytes, PROT_NONE));
@@ -33,9 +34,8 @@ CUdeviceptr address_space() {
 }
 
 CUdeviceptr new_addresses(std::size_t bytes) {
-  constexpr std::size_t page = 64 << 10;
   static std::size_t used = 0;
-  const std::size_t with_gap = (bytes / page + 2) * page;
+  const std::size_t with_gap = (bytes / page_bytes + 2) * page_bytes;
   if (with_gap > address_space_bytes - used) answer(CUDA_ERROR_OUT_OF_MEMORY);
   used += with_gap;
   return address_space() + used - with_gap;
@@ -103,6 +103,10 @@ void get_pointer_attribute(const Allocation* allocation, CUpointer_attribute whi
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
       *static_cast<std::uint64_t*>(value) = 0;
       return;
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+      *static_cast<std::size_t*>(value) = (found.size + page_bytes - 1) / page_bytes * page_bytes;
+      return;
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
       *static_cast<CUdeviceptr*>(value) = found.address;
       return;
