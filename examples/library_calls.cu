@@ -29,7 +29,7 @@ constexpr std::size_t length = 1024;
 /// `call(array, stream)` is one call of a library. It writes only that array's part of `outputs`.
 template <class Call>
 bool race(const char* title, const corun::Device& gpu, const corun::Buffer<unsigned>& inputs,
-          const corun::Buffer<unsigned>& outputs, const Call& call) {
+          const corun::Buffer<unsigned>& outputs, corun::Strategy strategy, const Call& call) {
   corun::Queue queue{gpu};
   const auto take_result = [&] {
     std::vector<unsigned> result(outputs.size());
@@ -63,7 +63,7 @@ bool race(const char* title, const corun::Device& gpu, const corun::Buffer<unsig
   });
   const bool graph_is_right = take_result() == expected;
 
-  corun::Queue batching{gpu, corun::Strategy::batch};
+  corun::Queue batching{gpu, strategy};
   const corun::Plan plan = batching.record([&] {
     for (std::size_t i = 0; i < arrays; ++i) {
       corun::cuda::capture(
@@ -104,14 +104,15 @@ bool race_npp(const corun::Device& gpu, const corun::Buffer<unsigned>& inputs,
   context.nCudaDevAttrComputeCapabilityMinor = device.minor;
   const auto* const from = reinterpret_cast<const Npp32s*>(inputs.address());
   auto* const to = reinterpret_cast<Npp32s*>(outputs.address());
-  return race("nppiXorC", gpu, inputs, outputs, [&](std::size_t i, cudaStream_t stream) {
-    NppStreamContext own = context;
-    own.hStream = stream;
-    if (nppiXorC_32s_C1R_Ctx(from + i * length, pitch, 0x55, to + i * length, pitch, {side, side},
-                             own) != NPP_SUCCESS) {
-      throw std::runtime_error{"NPP refused a call"};
-    }
-  });
+  return race("nppiXorC", gpu, inputs, outputs, corun::Strategy::automatic,
+              [&](std::size_t i, cudaStream_t stream) {
+                NppStreamContext own = context;
+                own.hStream = stream;
+                if (nppiXorC_32s_C1R_Ctx(from + i * length, pitch, 0x55, to + i * length, pitch,
+                                         {side, side}, own) != NPP_SUCCESS) {
+                  throw std::runtime_error{"NPP refused a call"};
+                }
+              });
 }
 #endif
 
@@ -142,8 +143,10 @@ bool run() {
 #else
   std::cout << "NPP is skipped, because this toolkit lacks it.\n";
 #endif
-  return race("thrust::transform", gpu, inputs, outputs, transform) &&
-         race("cub::DeviceReduce::Sum", gpu, inputs, outputs, reduce);
+  // This strategy waits for the batched kernels to be compiled, which the timed runs would not.
+  constexpr auto batch = corun::Strategy::batch;
+  return race("thrust::transform", gpu, inputs, outputs, batch, transform) &&
+         race("cub::DeviceReduce::Sum", gpu, inputs, outputs, batch, reduce);
 }
 
 }  // namespace
