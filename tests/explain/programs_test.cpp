@@ -121,6 +121,17 @@ TEST(Phases, ALoopThatLoadsNewArraysIsStartUp) {
   }
 }
 
+TEST(Phases, UploadsThatComeAgainOnlyForALastCheckAreStartUp) {
+  for (const auto& [last_launches, judges_uploads] : {std::pair{2, false}, {40, true}}) {
+    Sketch sketch;
+    for (const int launches : {40, last_launches}) {
+      for (int i = 0; i < 10; ++i) sketch.blocking_copy(OperationKind::upload, 2000);
+      for (int i = 0; i < launches; ++i) sketch.run(0, 1000, {800});
+    }
+    EXPECT_EQ(sketch.explain_all().window_us, judges_uploads ? 120'000 : 40'000);
+  }
+}
+
 TEST(Phases, OneAllocationIsNotTakenForAPauseThatRecurs) {
   Sketch sketch;
   sketch.run(0, 1);

@@ -153,6 +153,28 @@ void count_allocations(const Trace& trace, std::vector<Step>& steps) {
   }
 }
 
+/// Tells, by type, whether its operations come in just two runs with nearly all kernels between
+/// them, as when a program fills its arrays at its start and again for a last check.
+std::vector<bool> find_brackets(const std::vector<Step>& steps) {
+  const std::size_t types = std::ranges::max(steps, {}, &Step::type).type + 1;
+  std::vector<std::vector<std::size_t>> places(types);  // These count the kernels before.
+  std::size_t kernels = 0;
+  for (const Step& step : steps) {
+    std::vector<std::size_t>& own = places[step.type];
+    if (step.is_kernel) {
+      ++kernels;
+    } else if (own.size() < min_repeats && (own.empty() || own.back() != kernels)) {
+      own.push_back(kernels);
+    }
+  }
+  std::vector<bool> brackets(types);
+  for (std::size_t type = 0; type < brackets.size(); ++type) {
+    const std::vector<std::size_t>& own = places[type];
+    brackets[type] = own.size() == 2 && 10 * (own[1] - own[0]) > 9 * kernels;
+  }
+  return brackets;
+}
+
 /// A kernel repeats if it is launched again. A copy repeats if kernels run between its occurrences,
 /// or if it is submitted to several queues to overlap their kernels. Uploading a model's many
 /// arrays is neither.
@@ -176,6 +198,7 @@ void find_repeats(const Trace& trace, std::vector<Step>& steps) {
   const auto is_pipelined = [&](Index type) {
     return queues[type].size() > 1 && min_repeats * totals[type] >= kernels;
   };
+  const std::vector<bool> brackets = find_brackets(steps);
   for (auto run = steps.begin(); run != steps.end();) {
     if (run->is_kernel) {
       run->repeats = totals[run->type] > 1;
@@ -186,7 +209,8 @@ void find_repeats(const Trace& trace, std::vector<Step>& steps) {
     std::map<Index, std::size_t> in_run;
     for (auto step = run; step != end; ++step) ++in_run[step->type];
     for (; run != end; ++run) {
-      run->repeats = 3 * in_run[run->type] <= 2 * totals[run->type] || is_pipelined(run->type);
+      const bool recurs = 3 * in_run[run->type] <= 2 * totals[run->type] && !brackets[run->type];
+      run->repeats = recurs || is_pipelined(run->type);
     }
   }
 }
