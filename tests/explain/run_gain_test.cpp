@@ -49,8 +49,8 @@ Explanation independent_launches(Sketch& sketch) {
 
 // The host holds the launches and makes one, and the device fits 80 of them at a time.
 constexpr double batched_us = 1024 * 0.15 + 3 + 1024 / 80.0;
-// Of 32 graphs, the first 8 are new and so save nothing. The rest run at the device's pace.
-constexpr double graphs_us = 256 * 4 + 32 * 0.65 + 3 + 768;
+// Of 32 graphs, the first is new and so saves nothing. The rest run at the device's pace.
+constexpr double graphs_us = 32 * 4 + 32 * 0.65 + 3 + 992;
 
 void expect_gain(const RunGain& run, double speedup, const std::string& words) {
   EXPECT_NEAR(run.speedup, speedup, 0.03 * speedup) << run.summary;

@@ -57,6 +57,7 @@ class HeldWorkFinder {
  private:
   struct Process {
     std::vector<HeldCall> burst;
+    bool expects_transfers = false;  ///< The last burst had some, so one may begin the next.
     std::size_t streams_in_pool = 0;
     std::uint64_t pageable_bytes = 0;
   };
@@ -128,7 +129,8 @@ class HeldWorkFinder {
     }
     return operation.kind == Operation::Kind::local &&
            operation.size <= hold_limits::max_transfer_bytes && is_named(call, {"Async"}) &&
-           !is_named(call, {"2D", "3D", "Peer"}) && !process.burst.empty();
+           !is_named(call, {"2D", "3D", "Peer"}) &&
+           (!process.burst.empty() || process.expects_transfers);
   }
 
   [[nodiscard]] std::string_view obstacle_of(const Call& call, const Operation& kernel) const {
@@ -182,6 +184,10 @@ class HeldWorkFinder {
       rest = rest.subspan(count);
     }
     pass_through(rest);
+    process.expects_transfers =
+        rest.empty() && std::ranges::any_of(process.burst, [&](const HeldCall& held) {
+          return trace_.operations[held.operation].kind == Operation::Kind::local;
+        });
     process.burst.clear();
   }
 

@@ -349,7 +349,7 @@ class RunEditor {
       for (std::size_t first = 0; first < own.size(); first += graph_segment) {
         const Commands segment =
             Commands{own}.subspan(first, std::min(graph_segment, own.size() - first));
-        std::uint64_t key = mix(queue, first % hold_limits::max_overtaking);
+        std::uint64_t key = queue;
         for (const HeldCall& held : segment) key = mix(key, operation_of(held).name);
         if (graphs_.insert(key).second) continue;  // Only a graph that is used again gains.
         Index given = none;
