@@ -211,11 +211,16 @@ void ContextState::note_held(std::unique_lock<std::mutex>& lock, Stream& stream,
   }
   const bool is_first = window_.commands.size() == 1;
   if (is_first) {
+    expects_chain_ = false;
+    has_held_ = true;
+  }
+  // A burst begins with a launch. Before that, the policy still has the history of the last one.
+  if (!window_.has_launches && window_.commands.back().kind == plan::Task::Kind::launch) {
+    window_.has_launches = true;
     const History& history = policy_.burst();
     expects_chain_ = history.chains_left > 0 && !settings().forced;
     if (history.is_deep != 0)
       window_limit_ = std::max(window_limit_, 4 * hold_limits::first_window);
-    has_held_ = true;
   }
   const bool is_in_order = expects_chain_ || (window_.may_wait && !settings().forced);
   const bool is_full = window_.commands.size() >= (is_in_order ? in_order_window : window_limit_);
@@ -299,6 +304,7 @@ Issuer::Hints ContextState::hints_for(Cause cause) {
   Issuer::Hints hints{.is_chain = expects_chain_,
                       .may_recur = cause != Cause::slow_host,
                       .is_full = cause == Cause::full};
+  if (!issuing_.has_launches) return hints;
   if (expects_chain_) {
     if (history.chains_left > 0) --history.chains_left;
   } else if (history.chains_seen == 0) {
@@ -351,8 +357,11 @@ void ContextState::issue(Cause cause, bool ends_burst) {
   });
   if (outcome.is_provisional) is_preparing_ = true;
   lock.lock();
-  learn(outcome, cause, issuing_.commands.size());
-  expects_transfers_ = outcome.was_planned && issuing_.has_transfers;
+  if (issuing_.has_launches) learn(outcome, cause, issuing_.commands.size());
+  // The policy does not time transfers that come by themselves, so they must not go on being held.
+  const bool was_cut = cause == Cause::full || cause == Cause::slow_host;
+  expects_transfers_ =
+      outcome.was_planned && issuing_.has_transfers && (issuing_.has_launches || was_cut);
   issuing_.clear();
 }
 
@@ -420,8 +429,13 @@ std::optional<CUresult> ContextState::stage(CUdeviceptr to, CUdeviceptr from, st
     if (!copier_) copier_.emplace(context());
     // The caller's own call is in progress, and has enqueued nothing yet.
     const Scoped own{streams_.calls_to_ignore, 1U};
-    if (copier_->earns_slots(bytes) && streams_.is_quiet()) copier_->add_slots();
+    // A capture may have begun before the lock was taken, and these calls would invalidate it.
+    if (!copier_->earns_slots(bytes) || !why_nothing_is_held().empty()) return;
+    // The stream may be found idle, but the copy will be in it whatever fails here.
+    bool is_quiet = false;
+    despite_failure([&] { is_quiet = streams_.is_quiet(); });
     streams_.look_up(stream)->needs_join = true;
+    if (is_quiet) copier_->add_slots();
   });
   if (!copier_ || !copier_->has_slots()) return {};
 
@@ -530,6 +544,7 @@ void ContextState::unload(const Image* image) {
 
 // No other thread may be using a context that ends, so the copier needs no lock here.
 void ContextState::release() {
+  expects_transfers_ = false;
   copier_.reset();
   streams_.forget_windows();
   issuer_.reset();

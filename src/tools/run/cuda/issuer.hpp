@@ -35,8 +35,8 @@ class Issuer {
     bool was_planned = false;
     bool was_chain = false;       ///< Its footprints showed too little independent work.
     bool is_provisional = false;  ///< One of its kernels is still being analysed or compiled.
-    bool looks_independent =
-        false;               ///< Launches of one of its kernels take many different pointers.
+    /// Launches of one of its kernels take many different pointers.
+    bool looks_independent = false;
     std::size_t levels = 0;  ///< This is 0 unless its dependencies were worked out.
   };
 

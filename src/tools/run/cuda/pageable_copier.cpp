@@ -26,9 +26,10 @@ std::size_t PageableCopier::slot_bytes_wanted() const {
 
 std::size_t PageableCopier::slots_earned() const {
   const std::uint64_t repaid = bytes_so_far_ / hold_limits::copies_to_repay_pinning;
+  const std::size_t replaced = slot_bytes_ != slot_bytes_wanted() ? slots_.size() * slot_bytes_ : 0;
+  const std::size_t room = hold_limits::max_pinned_bytes - replaced_bytes_ - replaced;
   const std::size_t slots =
-      std::min<std::uint64_t>({repaid, 2 * largest_copy_, hold_limits::max_pinned_bytes}) /
-      slot_bytes_wanted();
+      std::min<std::uint64_t>({repaid, 2 * largest_copy_, room}) / slot_bytes_wanted();
   return slots < 2 ? 0 : slots;
 }
 
@@ -41,6 +42,7 @@ bool PageableCopier::earns_slots(std::size_t bytes) {
 void PageableCopier::add_slots() {
   if (slot_bytes_ != slot_bytes_wanted()) {
     drain();
+    replaced_bytes_ += slots_.size() * slot_bytes_;
     slots_.clear();
     slot_bytes_ = slot_bytes_wanted();
   }

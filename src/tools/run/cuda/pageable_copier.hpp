@@ -46,6 +46,7 @@ class PageableCopier {
   std::shared_ptr<backend::Context> context_;
   std::vector<Slot> slots_;
   std::size_t slot_bytes_ = 0;
+  std::size_t replaced_bytes_ = 0;  ///< The context's pool keeps slots of earlier sizes pinned.
   std::size_t turn_ = 0;
   std::size_t largest_copy_ = 0;
   std::uint64_t bytes_so_far_ = 0;

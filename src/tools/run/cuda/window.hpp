@@ -40,12 +40,13 @@ struct Window {
   std::vector<Command> commands;
   Arena details;  ///< It has the records that a detail::Work has, so that one can take it over.
   bool may_wait = false;  ///< One of its kernels could wait when it was held.
+  bool has_launches = false;
   bool has_transfers = false;
 
   void clear() {
     commands.clear();
     details.truncate(0);
-    may_wait = has_transfers = false;
+    may_wait = has_launches = has_transfers = false;
   }
 };
 
