@@ -133,6 +133,32 @@ TEST_F(RunCommand, ReportsTheLaunchesThatTheDriverGot) {
   EXPECT_EQ(std::ranges::count(run.err, '\n'), 3) << run.err;
 }
 
+TEST_F(RunCommand, RunsAChainThatRecursAsGraphsUnasked) {
+  cache = scratch / "cache";  // An earlier run may have learned to pass the chain through.
+  const Outcome run = shell("corun run --report report.json -- subject_opened chain");
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_GT(take_report()["graphed_launches"].GetUint(), 0);
+}
+
+TEST_F(RunCommand, BuildsNoGraphForAShortBurst) {
+  cache = scratch / "cache";
+  const Outcome run = shell("corun run --report report.json -- subject_opened short_chain");
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  const rapidjson::Document report = take_report();
+  EXPECT_EQ(report["launches"].GetUint(), 32);
+  EXPECT_EQ(report["graphed_launches"].GetUint(), 0);
+}
+
+TEST_F(RunCommand, HoldsALeadingMemsetOnlyWhileBatchesFollowIt) {
+  EXPECT_EQ(shell("subject_opened memsets").out,
+            "before launches: passed\nby themselves: passed\n");
+  const Outcome run =
+      shell(text(forced, "corun run --report report.json -- subject_opened memsets"));
+  EXPECT_EQ(run.status, 0) << run.err;
+  EXPECT_EQ(run.out, "before launches: held\nby themselves: passed\n");
+  EXPECT_GT(take_report()["batched_launches"].GetUint(), 0);
+}
+
 TEST_F(RunCommand, SaysWhyItCouldNotFollowAKernel) {
   const Outcome run = shell("corun run -- subject_opened a_query_of_a_function_fails");
   EXPECT_EQ(run.status, 0) << run.out;

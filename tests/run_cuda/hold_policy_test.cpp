@@ -81,6 +81,20 @@ TEST_F(RunHoldPolicy, DoesNotJudgeHoldingBySpansThatWereDiscarded) {
   }
 }
 
+TEST_F(RunHoldPolicy, PutsOnlyTheFirstTrialOffWhenItExpectsAGain) {
+  const auto spans_before_trial = [&](std::uint64_t key, bool expects_gain) {
+    unsigned spans = 0;
+    for (; spans < 1000 && span(long_burst, 2, 2.1, key) > 0; ++spans) {
+      if (expects_gain) policy.expect_gain();
+    }
+    while (span(long_burst, 2, 2.1, key) == 0) continue;
+    return spans;
+  };
+  EXPECT_EQ(spans_before_trial(1, false), 4);
+  EXPECT_EQ(spans_before_trial(2, true), 64);
+  EXPECT_EQ(spans_before_trial(2, true), spans_before_trial(1, false));
+}
+
 TEST_F(RunHoldPolicy, StartsFromWhatAnEarlierRunLearned) {
   held_spans(30, 8, 4);
   EXPECT_FALSE((HoldPolicy{histories, command_us, [] { return now_us; }}.should_hold(1)));

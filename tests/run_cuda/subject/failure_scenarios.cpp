@@ -131,18 +131,28 @@ void stream_destroyed_after_an_error() {
   words.free();
 }
 
-// The program has all that it needs before the driver runs out, so it must not notice.
-void driver_runs_out_of_memory() {
+/// Assign the name of a driver function to the result, and that function lacks memory.
+std::atomic<const char*>& function_without_memory() {
   static std::atomic<const char*> failing = "";
   watch_calls([](std::string_view function) {
     return function == failing.load() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
   });
-  const auto create = look_up<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate", 3020);
+  return failing;
+}
+
+CUcontext new_context() {
+  CUcontext context = nullptr;
+  look_up<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate", 3020)(&context, 0, 0);
+  return context;
+}
+
+// The program has all that it needs before the driver runs out, so it must not notice.
+void driver_runs_out_of_memory() {
+  std::atomic<const char*>& failing = function_without_memory();
   for (const char* function : {"cuMemAlloc", "cuMemHostAlloc", "cuStreamCreate", "cuEventCreate",
                                "cuModuleLoadData", "cuGraphInstantiate", ""}) {
     for (const bool is_warm : {false, true}) {
-      CUcontext context = nullptr;
-      create(&context, 0, 0);
+      CUcontext context = new_context();
       const Launcher module{Launcher::Form::module};
       Workload work{Buffer::Kind::device, CU_STREAM_DEFAULT, module};
       if (is_warm) work.launch();
@@ -164,6 +174,48 @@ void driver_runs_out_of_memory() {
   }
 }
 
+// The first context ends after batches with memsets. The second begins with a memset.
+void next_context_has_no_events() {
+  std::atomic<const char*>& failing = function_without_memory();
+  for (const char* function : {"", "cuEventCreate"}) {
+    failing = function;
+    CUcontext context = new_context();
+    CUdeviceptr word = 0;
+    cuMemAlloc(&word, sizeof(unsigned));
+    cuMemsetD32Async(word, 0, 1, nullptr);
+    cuMemFree(word);
+    const Launcher module{Launcher::Form::module};
+    Workload work{Buffer::Kind::device, CU_STREAM_DEFAULT, module};
+    for (unsigned pass = 0; pass < 2; ++pass) {
+      work.launch();
+      fill(work.streams[0], work.slice(0), pass);
+      work.check();
+    }
+    cuCtxDestroy(context);
+  }
+}
+
+// The eighth large copy is the first that earns staging slots, each of which needs an event.
+void upload_whose_slots_have_no_events() {
+  std::atomic<const char*>& failing = function_without_memory();
+  const Buffer large{std::size_t{4} << 18};
+  CUstream stream = new_stream();
+  kernels().advance(stream, large.part(0, 8), 0);
+  for (unsigned pass = 0; pass < 6; ++pass) upload(stream, large, pass);
+  // A stream whose work may have waited is asked whether it is idle before memory is pinned.
+  CUevent event = new_event();
+  cuStreamWaitEvent(stream, event, 0);
+  cuStreamSynchronize(stream);
+  failing = "cuEventCreate";
+  upload(stream, large, 7);
+  failing = "";
+  for (unsigned i = 0; i < 12; ++i) kernels().advance(stream, large.part(8UL * i, 8), i);
+  large.check(stream);
+  cuEventDestroy(event);
+  cuStreamDestroy(stream);
+  large.free();
+}
+
 }  // namespace
 
 std::vector<Scenario> failure_scenarios() {
@@ -174,7 +226,9 @@ std::vector<Scenario> failure_scenarios() {
           {"stream_destroyed_after_an_error", stream_destroyed_after_an_error, batches},
           {"fault", fault, batches, alone},
           {"fault_is_seen_by_a_query", fault_is_seen_by_a_query, batches, alone},
-          {"driver_runs_out_of_memory", driver_runs_out_of_memory, batches, alone}};
+          {"driver_runs_out_of_memory", driver_runs_out_of_memory, batches, alone},
+          {"next_context_has_no_events", next_context_has_no_events, batches, alone},
+          {"upload_whose_slots_have_no_events", upload_whose_slots_have_no_events, batches, alone}};
 }
 
 }  // namespace corun::subject

@@ -57,6 +57,13 @@ void chain_with_changing_arguments() {
   words.free();
 }
 
+void short_chain() {
+  const Buffer words{8};
+  for (unsigned step = 0; step < 32; ++step) kernels().advance(nullptr, words, step);
+  words.check(nullptr);
+  words.free();
+}
+
 void every_way_to_give_arguments() {
   Workload work;
   CUfunction advance = kernels().function("advance");
@@ -245,6 +252,7 @@ std::vector<Scenario> launch_scenarios() {
           {"slices_and_tiles_on_one_stream", slices_and_tiles_on_one_stream, batches},
           {"windows_that_nearly_recur", windows_that_nearly_recur, batches},
           {"chain_with_changing_arguments", chain_with_changing_arguments, graphs},
+          {"short_chain", short_chain, graphs, Scenario::Process::alone},
           {"every_way_to_give_arguments", every_way_to_give_arguments, batches},
           {"dependencies_that_arguments_hide", dependencies_that_arguments_hide, holding},
           {"device_variable", device_variable, holding},

@@ -5,8 +5,10 @@
 //   subject generated FIRST END  runs the generated programs of those seeds, and prints hashes
 //   subject exit STATUS          ends with that status, with work pending
 //   subject raise SIGNAL         ends by that signal, with work pending
-//   subject count                runs independent launches, and prints how many reached the
-//   stand-in subject stray                stores outside an allocation, by an index that it loads
+//   subject count                runs independent launches, and prints how many the driver got
+//   subject chain                repeats a chain of launches until the driver gets graphs for it
+//   subject memsets              prints whether memsets that begin a burst were held
+//   subject stray                stores outside an allocation, by an index that it loads
 
 #include <array>
 #include <atomic>
@@ -70,6 +72,61 @@ void count_launches() {
   std::printf("%u\n", count.load());
 }
 
+// The deadline may cut any pass into pieces that are too short for a graph, so their number is
+// open.
+void repeat_chain() {
+  static std::atomic<unsigned> graph_launches = 0;
+  watch_calls([](std::string_view function) {
+    if (function == "cuGraphLaunch") ++graph_launches;
+    return CUDA_SUCCESS;
+  });
+  // A pass has four segments, of which two pairs share a graph. No two launches have the same salt.
+  constexpr unsigned steps = 96;
+  const Buffer words{16};
+  CUfunction advance = kernels().function("advance");
+  unsigned first = 0;
+  poll("the chain runs as graphs", [&] {
+    for (unsigned salt = first; salt < first + steps; ++salt) {
+      CUdeviceptr address = words.address;
+      unsigned count = 1 + salt % 13;
+      void* arguments[] = {&address, &count, &salt};
+      cuLaunchKernel(advance, (count + 7) / 8, 1, 1, 8, 1, 1, 0, nullptr, arguments, nullptr);
+    }
+    for (const unsigned end = first + steps; first < end; ++first) {
+      expect_advance(words.part(0, 1 + first % 13), first);
+    }
+    words.check(nullptr);
+    return graph_launches >= 8;
+  });
+  words.free();
+}
+
+void report_leading_memsets() {
+  static thread_local unsigned commands = 0;
+  watch_calls([](std::string_view function) {
+    if (function.starts_with("cuMemset") || function.starts_with("cuLaunchKernel")) ++commands;
+    return CUDA_SUCCESS;
+  });
+  Workload work;
+  // Returns whether the driver got nothing before the wait.
+  const auto is_held = [&](bool launches) {
+    commands = 0;
+    for (unsigned i = 0; i < 3; ++i) {
+      fill(work.streams[i], work.slice(i).part(i, 2), i);
+      if (launches) work.launch();
+    }
+    const bool result = commands == 0;
+    work.check();
+    return result;
+  };
+  bool before_launches = false;
+  for (unsigned pass = 0; pass < 6; ++pass) before_launches |= is_held(true);
+  is_held(false);
+  std::printf("before launches: %s\n", before_launches ? "held" : "passed");
+  std::printf("by themselves: %s\n", is_held(false) ? "held" : "passed");
+  work.finish();
+}
+
 void stray() {
   const Buffer base{4};
   const Buffer victim{4};
@@ -113,6 +170,10 @@ int run(const std::vector<std::string>& words) {
     return std::stoi(words.at(1));
   } else if (words[0] == "count") {
     count_launches();
+  } else if (words[0] == "chain") {
+    repeat_chain();
+  } else if (words[0] == "memsets") {
+    report_leading_memsets();
   } else if (words[0] == "stray") {
     stray();
   } else {

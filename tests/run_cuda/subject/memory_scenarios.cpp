@@ -76,6 +76,29 @@ void staged_copies() {
   large.free();
 }
 
+// The smaller copies earn slots of 2 MiB, which the larger ones replace by slots of 4 MiB.
+void staged_copies_that_grow() {
+  const Buffer small{(std::size_t{4} << 18) + 5};
+  CUstream first = new_stream();
+  CUstream second = new_stream();
+  for (unsigned pass = 0; pass < 5; ++pass) {
+    upload(first, small, pass);
+    small.check(first);
+  }
+  const Buffer large{(std::size_t{9} << 18) + 3};
+  for (unsigned pass = 0; pass < 2; ++pass) {
+    // This upload is still using its slots when the next begins.
+    upload(first, small, 10 + pass);
+    upload(second, large, 20 + pass);
+    large.check(second);
+    small.check(first);
+  }
+  cuStreamDestroy(first);
+  cuStreamDestroy(second);
+  small.free();
+  large.free();
+}
+
 void freeing_with_work_pending() {
   Workload work;
   for (const auto kind : {Buffer::Kind::device, Buffer::Kind::managed, Buffer::Kind::mapped}) {
@@ -152,6 +175,7 @@ std::vector<Scenario> memory_scenarios() {
   return {{"copies_and_memsets_among_launches", copies_and_memsets_among_launches, holding},
           {"pageable_source_changes_at_once", pageable_source_changes_at_once, batches},
           {"staged_copies", staged_copies, staging},
+          {"staged_copies_that_grow", staged_copies_that_grow, staging, Scenario::Process::alone},
           {"freeing_with_work_pending", freeing_with_work_pending, holding},
           {"stream_ordered_allocation", stream_ordered_allocation, holding},
           {"transfers_of_pooled_memory_are_held", transfers_of_pooled_memory_are_held, batches},
