@@ -13,6 +13,7 @@ STREAM says where the framework itself launches: on the current stream of "cupy"
 the "legacy" default stream.
 """
 
+import functools
 import importlib
 from types import ModuleType
 
@@ -23,6 +24,7 @@ _ADAPTERS = {
 }
 
 
+@functools.lru_cache(16)
 def _adapter_for_type(kind: type) -> ModuleType:
     for base in kind.__mro__:
         if name := _ADAPTERS.get((base.__module__.partition(".")[0], base.__name__)):
@@ -31,7 +33,8 @@ def _adapter_for_type(kind: type) -> ModuleType:
 
 
 def adapter_for(kernel: object) -> ModuleType:
-    adapter = _adapter_for_type(type(kernel))
+    kind: type = type(kernel)
+    adapter = _adapter_for_type(kind)
     if hasattr(adapter, "check"):
         adapter.check(kernel)
     return adapter

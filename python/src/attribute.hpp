@@ -10,11 +10,9 @@ class Attribute {
  public:
   explicit Attribute(const char* name) : name_{PyUnicode_InternFromString(name)} {}
 
-  nb::object of(nb::handle object) {
-    if (!is_computed_in_c(object)) return object.attr(name_);
-    PyObject* const value = getter_->get(object.ptr(), getter_->closure);
-    if (value == nullptr) throw nb::python_error{};
-    return nb::steal(value);
+  [[gnu::always_inline]] nb::object of(nb::handle object) {
+    return result_of(is_computed_in_c(object) ? getter_->get(object.ptr(), getter_->closure)
+                                              : PyObject_GetAttr(object.ptr(), name_.ptr()));
   }
 
   bool is_computed_in_c(nb::handle object) {

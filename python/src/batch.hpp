@@ -43,7 +43,8 @@ void give_on(corun_queue* queue, std::optional<std::uintptr_t> stream, const Giv
 /// The work of one call of a queue, or of all the calls in a `with queue.batch()`.
 class Batch {
  public:
-  explicit Batch(const Device& device) : device_{device}, launches_{device} {}
+  Batch(const Device& device, Launches::Storage spare)
+      : device_{device}, launches_{device, std::move(spare)} {}
 
   /// `read` adds launches to its argument, or notes the arrays of other work there and returns how
   /// to give that. The work is for the arrays' current stream unless one is chosen. If this throws,
@@ -63,6 +64,7 @@ class Batch {
 
   [[nodiscard]] const nb::list& written() const { return launches_.written(); }
   [[nodiscard]] bool has_stream() const { return !parts_.empty() && parts_.back().stream.handle; }
+  Launches::Storage take_storage() { return launches_.take_storage(); }
   /// Needs no lock.
   void give(corun_queue* queue) const;
 

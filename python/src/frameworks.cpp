@@ -73,27 +73,25 @@ void FrameworkKernel::read(nb::handle given, Value& value) const {
   if (declared != nullptr && declared->array.is_valid()) {
     value.object = declared->array;
     value.kind = declared->kind;
-    value.memory = memory_of(value.object, axes);
+    value.is_array = true;
+    read_memory(value.object, axes, value.memory);
     return;
   }
   value.object = given;
   value.kind = CORUN_BARE;
-  if (PyLong_Check(given.ptr()) || PyFloat_CheckExact(given.ptr()) || given.is_none() ||
-      is_numpy_scalar(given)) {
-    value.memory.reset();
-  } else {
-    value.memory = find_memory(given, axes);
-  }
+  const bool is_scalar = PyLong_Check(given.ptr()) || PyFloat_CheckExact(given.ptr()) ||
+                         given.is_none() || is_numpy_scalar(given);
+  value.is_array = !is_scalar && find_memory(given, axes, value.memory);
 }
 
 void FrameworkKernel::add_to_key(const Value& value) {
   key_.push_back(identity_of(value.object.type()));
-  if (!value.memory) {
+  if (!value.is_array) {
     const bool is_integer = PyLong_CheckExact(value.object.ptr());
     key_.push_back(is_integer ? class_of_integer(value.object, depends_on_values_) : 0);
     return;
   }
-  const Memory& memory = *value.memory;
+  const Memory& memory = value.memory;
   key_.push_back(identity_of(memory.dtype));
   key_.push_back(static_cast<unsigned>(memory.place) << 2U | (memory.is_read_only ? 2U : 0U) |
                  (depends_on_values_ && memory.start % 16 == 0 ? 1U : 0U));
@@ -130,11 +128,11 @@ const Variant& FrameworkKernel::specialize(const Device& device, Objects names, 
   nb::list keywords;
   for (PyObject* const name : names) keywords.append(nb::handle{name});
   for (const Value& value : values_) {
-    const bool is_host = value.memory && value.memory->place == Memory::Place::host;
-    places.append(!value.memory ? "" : is_host ? "host" : "device");
+    const bool is_host = value.is_array && value.memory.place == Memory::Place::host;
+    places.append(!value.is_array ? "" : is_host ? "host" : "device");
     // No other object may take an address that is in the key.
     owners.append(value.object.type());
-    if (value.memory && value.memory->dtype.is_valid()) owners.append(value.memory->dtype);
+    if (value.is_array && value.memory.dtype.is_valid()) owners.append(value.memory.dtype);
   }
   const nb::object found =
       adapter_.attr("specialize")(nb::find(device), kernel_, objects(), places, keywords);
@@ -161,7 +159,7 @@ const Variant& FrameworkKernel::specialize(const Device& device, Objects names, 
 }
 
 std::optional<Stream> FrameworkKernel::own_stream() const {
-  const auto has_stream = [](const Value& value) { return value.memory && value.memory->stream; };
+  const auto has_stream = [](const Value& value) { return value.is_array && value.memory.stream; };
   if (std::ranges::any_of(values_, has_stream)) return std::nullopt;
   return stream_;
 }

@@ -31,8 +31,9 @@ class FrameworkKernel {
   struct Value {
     nb::handle object;  ///< This is the array itself if it was declared.
     corun_kind kind = CORUN_BARE;
-    std::optional<Memory> memory;
-    Axes axes;  ///< Only Numba's kernels have these read.
+    bool is_array = false;
+    Memory memory;  ///< This means nothing unless it is an array.
+    Axes axes;      ///< Only Numba's kernels have these read.
   };
 
   explicit FrameworkKernel(nb::handle kernel);

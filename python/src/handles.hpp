@@ -4,6 +4,7 @@
 #include <corun/corun.h>
 #include <nanobind/nanobind.h>
 
+#include <exception>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -71,6 +72,25 @@ inline std::shared_ptr<corun_buffer> allocate(const Device& device, std::size_t 
   return own(corun_buffer_release, [&](corun_buffer** buffer) {
     return corun_device_alloc(device.handle.get(), bytes, buffer);
   });
+}
+
+/// Takes over the result of a function of Python's C API.
+inline nb::object result_of(PyObject* result) {
+  if (result == nullptr) throw nb::python_error{};
+  return nb::steal(result);
+}
+
+/// For a function that Python calls directly, since nanobind's dispatch would be felt in a launch.
+template <class Body>
+PyObject* called_directly(const Body& body) noexcept {
+  try {
+    return body().release().ptr();
+  } catch (...) {
+    // A function that nanobind has wrapped turns the exception into Python's.
+    const nb::object raise =
+        nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+    return PyObject_CallNoArgs(raise.ptr());
+  }
 }
 
 /// A NumPy type whose elements are plain bytes.

@@ -50,8 +50,9 @@ Streams::Choice Streams::resolve(nb::handle chosen, const Device& device) const 
   }
   Choice found;
   for (const Stream& stream : streams_) {
-    nb::object current = stream.current(device.cuda_index);
-    const std::uintptr_t handle = std::max(stream_from(current), legacy);
+    const bool is_fixed = stream.of == Stream::Of::array;
+    nb::object current = is_fixed ? nb::object{} : stream.current(device.cuda_index);
+    const std::uintptr_t handle = std::max(is_fixed ? stream.fixed : stream_from(current), legacy);
     if (found.handle.value_or(handle) != handle) {
       throw Failure{
           "the arrays' libraries are on different streams; order those, and pass stream="};
@@ -70,7 +71,7 @@ const corun_shape& shape_in(nb::handle object) {
 void Launches::add_all(nb::handle launches) {
   const nb::tuple all{launches};
   const std::size_t before = size();
-  if (before == 0) launches_.reserve(all.size());
+  if (before == 0) stored_.launches.reserve(all.size());
   for (const nb::handle launch : all) {
     const Objects parts = objects_in(launch);
     if (parts.size() < 2) {
@@ -78,7 +79,7 @@ void Launches::add_all(nb::handle launches) {
                             " is no tuple of a kernel, a shape and arguments")
                                .c_str());
     }
-    if (launches_.empty()) arguments_.reserve(all.size() * (parts.size() - 2));
+    if (stored_.launches.empty()) stored_.arguments.reserve(all.size() * (parts.size() - 2));
     if (!PyDict_CheckExact(parts.back()) || parts.size() == 2) {
       add(parts[0], parts[1], parts.subspan(2), {});
       continue;
@@ -108,7 +109,8 @@ void Launches::add(nb::handle kernel, nb::handle shape, Objects values, Objects 
 }
 
 void Launches::add(const Kernel& kernel, const corun_shape& shape, Objects arguments) {
-  Launch& launch = launches_.emplace_back(kernel.handle.get(), shape, arguments_.size());
+  Launch& launch =
+      stored_.launches.emplace_back(kernel.handle.get(), shape, stored_.arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     naming_argument(kernel.name, i, [&] { describe(arguments[i], launch); });
   }
@@ -119,8 +121,8 @@ void Launches::add(FrameworkKernel& kernel, nb::handle shape, Objects values, Ob
   const Variant& variant = kernel.select(device_, values, names, owners_);
   const corun_shape geometry =
       variant.threads == 0 ? shape_in(shape) : kernel.shape_of(variant, shape);
-  Launch& launch =
-      launches_.emplace_back(variant.kernel->handle.get(), geometry, arguments_.size());
+  Launch& launch = stored_.launches.emplace_back(variant.kernel->handle.get(), geometry,
+                                                 stored_.arguments.size());
   for (const auto& [code, index] : variant.parameters) {
     naming_argument(kernel.name(), index, [&, code = code, index = index] {
       const bool is_extra = index >= values.size();
@@ -128,21 +130,21 @@ void Launches::add(FrameworkKernel& kernel, nb::handle shape, Objects values, Ob
         return describe_as(code, is_extra ? variant.extras[index - values.size()] : values[index]);
       }
       const FrameworkKernel::Value& value = kernel.value(index);
-      if (code == 'p')
-        return describe_array(value.object, value.memory.value(), value.kind, launch);
+      if (!value.is_array) throw Failure{"expected an array, not " + type_name_of(value.object)};
+      if (code == 'p') return describe_array(value.object, value.memory, value.kind, launch);
       // Numba passes two unused pointers, the count and size of the elements, their address, the
       // shape and the strides.
       std::size_t count = 1;
       for (const Axis& axis : value.axes) count *= axis.extent;
-      for (const std::size_t word : {0UL, 0UL, count, value.memory.value().element_bytes}) {
+      for (const std::size_t word : {0UL, 0UL, count, value.memory.element_bytes}) {
         store(CORUN_VALUE, word);
       }
-      describe_array(value.object, *value.memory, value.kind, launch);
+      describe_array(value.object, value.memory, value.kind, launch);
       for (const Axis& axis : value.axes) store(CORUN_VALUE, axis.extent);
       for (const Axis& axis : value.axes) store(CORUN_VALUE, axis.stride);
     });
   }
-  launch.count = arguments_.size() - launch.first;
+  launch.count = stored_.arguments.size() - launch.first;
   if (const std::optional<Stream> stream = kernel.own_stream()) streams_.add(*stream);
 }
 
@@ -165,8 +167,7 @@ void Launches::describe_as(char code, nb::handle given) {
   if (code == '?') return store(CORUN_VALUE, PyObject_IsTrue(given.ptr()) == 1);
   const std::uint64_t number = PyLong_AsUnsignedLongLongMask(given.ptr());
   if (number == UINT64_MAX && PyErr_Occurred() != nullptr) throw nb::python_error{};
-  store(CORUN_VALUE, number);
-  arguments_.back().bytes = code - '0';  // The low bytes come first.
+  store(CORUN_VALUE, number, code - '0');  // The low bytes come first.
 }
 
 void Launches::describe(nb::handle given, Launch& launch) {
@@ -183,7 +184,7 @@ void Launches::describe(nb::handle given, Launch& launch) {
   } else if (argument->array.is_valid()) {
     describe_array(argument->array, memory_of(argument->array), argument->kind, launch);
   } else {
-    arguments_.push_back({.kind = argument->kind, .bytes = argument->bytes});
+    store_other() = {.kind = argument->kind, .bytes = argument->bytes};
   }
 }
 
@@ -194,10 +195,10 @@ void Launches::describe_array(nb::handle array, const Memory& memory, corun_kind
   }
   if (memory.place == Memory::Place::host) {
     require_copyable(memory);
-    launch.host_arrays.push_back(arguments_.size() - launch.first);
+    launch.host_arrays.push_back(stored_.arguments.size() - launch.first);
   }
   are_contiguous_ = are_contiguous_ && memory.is_contiguous;
-  use(array, memory, kind, arguments_.emplace_back());
+  use(array, memory, kind, store_other());
 }
 
 void Launches::use(nb::handle array, const Memory& memory, corun_kind kind, corun_argument& to) {
@@ -215,8 +216,8 @@ void Launches::use(nb::handle array, const Memory& memory, corun_kind kind, coru
 }
 
 void Launches::go_back_to(const Mark& mark) {
-  if (mark.launches < size()) arguments_.resize(launches_[mark.launches].first);
-  while (size() > mark.launches) launches_.pop_back();
+  if (mark.launches < size()) stored_.arguments.resize(stored_.launches[mark.launches].first);
+  while (size() > mark.launches) stored_.launches.pop_back();
   while (written_.size() > mark.written) written_.attr("pop")();
 }
 
@@ -241,7 +242,7 @@ bool Launches::describe_value(nb::handle given) {
     return true;
   }
   if (given.is_none()) {
-    arguments_.push_back(corun_access(CORUN_IN, {}));
+    store_other() = corun_access(CORUN_IN, {});
     return true;
   }
 
@@ -263,47 +264,76 @@ bool Launches::describe_value(nb::handle given) {
 
 void Launches::store_bytes(corun_kind kind, const nb::bytes& bytes) {
   owners_.append(bytes);
-  arguments_.push_back({.kind = kind, .value = bytes.data(), .bytes = bytes.size()});
+  store_other() = {.kind = kind, .value = bytes.data(), .bytes = bytes.size()};
 }
 
 template <class Number>
-void Launches::store(corun_kind kind, Number number) {
-  std::uint64_t& stored = numbers_.emplace_back();
-  std::memcpy(&stored, &number, sizeof number);
-  corun_argument& to = arguments_.emplace_back();
+void Launches::store(corun_kind kind, Number number, std::uint32_t bytes) {
+  Packed& to = stored_.arguments.emplace_back();
   to.kind = kind;
-  to.value = &stored;
-  to.bytes = sizeof number;
+  to.bytes = bytes;
+  std::memcpy(&to.word, &number, sizeof number);
+}
+
+corun_argument& Launches::store_other() {
+  stored_.arguments.emplace_back().word = stored_.others.size();
+  return stored_.others.emplace_back();
+}
+
+void Launches::unpack(std::size_t index, std::vector<corun_argument>& to) const {
+  const Launch& launch = stored_.launches[index];
+  to.resize(launch.count);
+  for (std::size_t i = 0; i < launch.count; ++i) {
+    const Packed& packed = stored_.arguments[launch.first + i];
+    if (packed.bytes == 0) {
+      to[i] = stored_.others[packed.word];
+    } else {
+      to[i] = {.kind = packed.kind, .value = &packed.word, .bytes = packed.bytes};
+    }
+  }
+}
+
+Launches::Storage Launches::take_storage() {
+  constexpr std::size_t most_arguments = 1U << 17U;
+  Storage taken = std::move(stored_);
+  if (std::max(taken.arguments.capacity(), taken.launches.capacity()) > most_arguments) return {};
+  taken.launches.clear();
+  taken.arguments.clear();
+  taken.others.clear();
+  return taken;
 }
 
 std::optional<std::size_t> Launches::host_elements() const {
-  const Launch& launch = launches_.front();
+  const Launch& launch = stored_.launches.front();
   if (!are_contiguous_) throw Failure{"an array of a map is not contiguous in C's order"};
   if (launch.host_arrays.empty()) return std::nullopt;
-  const corun_argument& array = arguments_[launch.host_arrays.front()];
+  const corun_argument& array = stored_.others[stored_.arguments[launch.host_arrays.front()].word];
   return array.range.bytes / array.bytes;
 }
 
 void Launches::give(corun_queue* queue, std::size_t first, std::size_t end) const {
-  for (const Launch& launch : std::span{launches_}.subspan(first, end - first)) {
+  std::vector<corun_argument> arguments;
+  for (std::size_t index = first; index < end; ++index) {
+    const Launch& launch = stored_.launches[index];
+    unpack(index, arguments);
     try {
       if (launch.host_arrays.empty()) {
-        check(corun_queue_launch(queue, launch.kernel, &launch.shape,
-                                 arguments_.data() + launch.first, launch.count));
+        check(corun_queue_launch(queue, launch.kernel, &launch.shape, arguments.data(),
+                                 arguments.size()));
       } else {
-        give_staged(queue, launch);
+        give_staged(queue, launch, arguments);
       }
     } catch (const Failure& failure) {
-      if (launches_.size() == 1) throw;
-      throw Failure{"launch " + std::to_string(&launch - launches_.data()) + ": " + failure.what(),
-                    failure.status()};
+      if (size() == 1) throw;
+      throw Failure{"launch " + std::to_string(index) + ": " + failure.what(), failure.status()};
     }
   }
 }
 
 // Host arrays go up before the launch, outputs too, since a kernel need not write all of one. What
 // lies between the rows of a region goes up with it, but only the rows come back.
-void Launches::give_staged(corun_queue* queue, const Launch& launch) const {
+void Launches::give_staged(corun_queue* queue, const Launch& launch,
+                           std::span<corun_argument> arguments) const {
   struct Copy {
     corun_range host;
     corun_range device;
@@ -312,8 +342,6 @@ void Launches::give_staged(corun_queue* queue, const Launch& launch) const {
     bool is_written;
   };
   std::vector<Copy> copies;
-  const auto own_arguments = std::span{arguments_}.subspan(launch.first, launch.count);
-  std::vector<corun_argument> arguments{own_arguments.begin(), own_arguments.end()};
   for (const std::size_t index : launch.host_arrays) {
     corun_argument& argument = arguments[index];
     const corun_range host{nullptr, argument.range.start,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <span>
 #include <vector>
 
@@ -32,13 +31,40 @@ const corun_shape& shape_in(nb::handle object);
 
 /// Python's launches, read in one pass, so that they can be given without the interpreter's lock.
 class Launches {
+  struct Launch {
+    Launch(const corun_kernel* kernel, const corun_shape& shape, std::size_t first)
+        : kernel{kernel}, shape{shape}, first{first} {}
+
+    const corun_kernel* kernel;
+    corun_shape shape;
+    std::size_t first;  ///< The index of its first argument.
+    std::size_t count = 0;
+    std::vector<std::size_t> host_arrays;  ///< Among its arguments.
+  };
+  /// Most arguments are numbers, which need only a fraction of a `corun_argument`.
+  struct Packed {
+    corun_kind kind;
+    std::uint32_t bytes;  ///< If this is 0, `word` is an index into `Storage::others`.
+    std::uint64_t word;
+  };
+
  public:
   struct Mark {
     std::size_t launches;
     std::size_t written;
   };
+  /// A batch takes over the memory of the one before it.
+  struct Storage {
+    std::vector<Launch> launches;
+    std::vector<Packed> arguments;
+    std::vector<corun_argument> others;
+  };
 
   explicit Launches(const Device& device) : device_{device} {}
+  Launches(const Device& device, Storage spare) : device_{device}, stored_{std::move(spare)} {}
+
+  /// Forgets all launches, and returns their emptied memory unless that is large.
+  Storage take_storage();
 
   /// Each is a tuple: a kernel, a shape, the arguments and perhaps a dict of named ones.
   void add_all(nb::handle launches);
@@ -53,9 +79,10 @@ class Launches {
   /// Forgets what was added since then.
   void go_back_to(const Mark& mark);
 
-  [[nodiscard]] std::size_t size() const { return launches_.size(); }
+  [[nodiscard]] std::size_t size() const { return stored_.launches.size(); }
   [[nodiscard]] Streams& streams() { return streams_; }
-  [[nodiscard]] std::span<const corun_argument> arguments() const { return arguments_; }
+  /// Sets `to` to the arguments of the launch with that index. They point into this object.
+  void unpack(std::size_t index, std::vector<corun_argument>& to) const;
   /// The length of the first host array, for a map.
   [[nodiscard]] std::optional<std::size_t> host_elements() const;
   /// What must live until the work is done.
@@ -67,17 +94,6 @@ class Launches {
   void give(corun_queue* queue, std::size_t first, std::size_t end) const;
 
  private:
-  struct Launch {
-    Launch(const corun_kernel* kernel, const corun_shape& shape, std::size_t first)
-        : kernel{kernel}, shape{shape}, first{first} {}
-
-    const corun_kernel* kernel;
-    corun_shape shape;
-    std::size_t first;
-    std::size_t count = 0;
-    std::vector<std::size_t> host_arrays;  ///< Among its arguments.
-  };
-
   void add(FrameworkKernel& kernel, nb::handle shape, Objects values, Objects names);
   // These append to the arguments in place, since copying fields that were just stored would stall.
   void describe(nb::handle given, Launch& launch);
@@ -87,14 +103,14 @@ class Launches {
   /// corun/_variant.py lists the codes.
   void describe_as(char code, nb::handle given);
   template <class Number>
-  void store(corun_kind kind, Number number);
+  void store(corun_kind kind, Number number, std::uint32_t bytes = sizeof(Number));
+  corun_argument& store_other();
   void store_bytes(corun_kind kind, const nb::bytes& bytes);
-  void give_staged(corun_queue* queue, const Launch& launch) const;
+  void give_staged(corun_queue* queue, const Launch& launch,
+                   std::span<corun_argument> arguments) const;
 
   const Device& device_;
-  std::vector<Launch> launches_;
-  std::vector<corun_argument> arguments_;
-  std::deque<std::uint64_t> numbers_;
+  Storage stored_;
   Streams streams_;
   nb::list owners_;
   nb::list written_;

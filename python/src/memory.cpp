@@ -3,9 +3,11 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
+#include <memory>
 #include <utility>
 
 #include "attribute.hpp"
+#include "dlpack_exchange.hpp"
 
 namespace corun::python {
 namespace {
@@ -26,17 +28,25 @@ struct Names {
   nb::handle ptr = name("ptr");
   nb::handle get_device = name("get_device");
   nb::handle device_ctypes_pointer = name("device_ctypes_pointer");
+  nb::handle gpu_data = name("gpu_data");
+  nb::handle device_pointer = name("device_pointer");
+  nb::handle handle = name("handle");
   nb::handle value = name("value");
   nb::handle stream = name("stream");
   nb::handle dtype = name("dtype");
   nb::handle shape = name("shape");
   nb::handle strides = name("strides");
   nb::handle numba = name("numba.cuda.cudadrv.devicearray");
+  nb::handle numba_driver = name("numba.cuda.cudadrv.driver");
+  nb::handle memory_pointer = name("MemoryPointer");
+  nb::handle numba_stream = name("Stream");
   nb::handle device_array = name("DeviceNDArray");
   nb::handle cupy = name("cupy");
   nb::handle ndarray = name("ndarray");
   nb::handle torch = name("torch");
   nb::handle tensor = name("Tensor");
+  nb::handle torch_parameter = name("torch.nn.parameter");
+  nb::handle parameter = name("Parameter");
 };
 
 const Names& names() {
@@ -44,13 +54,20 @@ const Names& names() {
   return all;
 }
 
-/// Imports nothing: an array's library is loaded already.
-bool is_instance(nb::handle array, nb::handle module, nb::handle type) {
+/// Imports nothing: an array's library is loaded already. Returns None if there is no such type.
+nb::object loaded_type(nb::handle module, nb::handle type) {
   PyObject* const loaded = PyDict_GetItem(PyImport_GetModuleDict(), module.ptr());
-  if (loaded == nullptr) return false;
-  const nb::object wanted = nb::getattr(loaded, type, nb::none());
+  return loaded == nullptr ? nb::none() : nb::getattr(loaded, type, nb::none());
+}
+
+bool is_instance(nb::handle array, nb::handle module, nb::handle type) {
+  const nb::object wanted = loaded_type(module, type);
   return wanted.is_type() &&
          PyType_IsSubtype(Py_TYPE(array.ptr()), reinterpret_cast<PyTypeObject*>(wanted.ptr())) != 0;
+}
+
+nb::object attribute_of(nb::handle object, nb::handle name) {
+  return result_of(PyObject_GetAttr(object.ptr(), name.ptr()));
 }
 
 std::size_t number_in(nb::handle number) {
@@ -115,20 +132,20 @@ void lay_out(Memory& memory, Axes* wanted, const Read& read) {
   }
 }
 
-Memory of_buffer(nb::handle array, Axes* axes) {
+void read_buffer(nb::handle array, Axes* axes, Memory& memory) {
   const auto& buffer = nb::cast<const Buffer&>(array);
   const std::size_t each = buffer.element_bytes;
   if (axes != nullptr) *axes = {{buffer.count, static_cast<std::ptrdiff_t>(each)}};
-  return {.place = Place::buffer,
-          .buffer = buffer.handle.get(),
-          .start = buffer.first * each,
-          .region = {.bytes = buffer.count * each},
-          .element_bytes = each,
-          .dtype = buffer.dtype};
+  memory = {.place = Place::buffer,
+            .buffer = buffer.handle.get(),
+            .start = buffer.first * each,
+            .region = {.bytes = buffer.count * each},
+            .element_bytes = each,
+            .dtype = buffer.dtype};
 }
 
 // CuPy and PyTorch offer both general protocols too, but each takes them microseconds.
-Memory of_cupy(nb::handle array, Axes* axes) {
+void read_cupy(nb::handle array, Axes* axes, Memory& memory) {
   static struct {
     Attribute is_contiguous{"_c_contiguous"};
     Attribute size{"size"};
@@ -140,11 +157,11 @@ Memory of_cupy(nb::handle array, Axes* axes) {
     Attribute device_id{"device_id"};
   } the;
   const nb::object data = the.data.of(array);
-  Memory memory{.place = Place::cuda,
-                .device = nb::cast<int>(the.device_id.of(data)),
-                .start = number_in(the.ptr.of(data)),
-                .stream = Stream{Stream::Of::cupy},
-                .dtype = the.dtype.of(array)};
+  memory.place = Place::cuda;
+  memory.device = static_cast<int>(signed_number_in(the.device_id.of(data)));
+  memory.start = number_in(the.ptr.of(data));
+  memory.stream = Stream{Stream::Of::cupy};
+  memory.dtype = the.dtype.of(array);
   memory.element_bytes = element_bytes(memory.dtype);
   // The public way to ask builds an object, and takes as long as all the rest.
   if (axes == nullptr && the.is_contiguous.is_computed_in_c(array) &&
@@ -155,7 +172,6 @@ Memory of_cupy(nb::handle array, Axes* axes) {
     lay_out(memory, axes,
             [&](Axes& to) { read_axes(the.shape.of(array), the.strides.of(array), 1, to); });
   }
-  return memory;
 }
 
 /// PyTorch conjugates and negates by setting a flag, and leaves the memory as it is.
@@ -174,19 +190,41 @@ void require_resolved(nb::handle tensor, const Memory& memory) {
   }
 }
 
-Memory of_torch(nb::handle tensor, Axes* axes) {
+/// Reads the place and the size of a contiguous tensor in one call, which PyTorch 2.10 and later
+/// offer. Returns false for any other tensor, and for a subclass, which may override its methods.
+bool read_plain_tensor(nb::handle tensor, Memory& memory) {
+  static const nb::handle plain = loaded_type(names().torch, names().tensor).release();
+  static const nb::handle parameter =
+      loaded_type(names().torch_parameter, names().parameter).release();
+  static const DlpackExchange exchange{plain};
+  nb::dlpack::dltensor view;
+  if (!(tensor.type().is(plain) || tensor.type().is(parameter)) || !exchange.view(tensor, view))
+    return false;
+  const bool is_cuda = view.device.device_type == nb::device::cuda::value;
+  if (!is_cuda && view.device.device_type != nb::device::cpu::value) return false;
+  if (view.data == nullptr || view.strides == nullptr) return false;
+  std::int64_t count = 1;
+  for (int i = view.ndim; i-- > 0;) {
+    if (view.shape[i] != 1 && view.strides[i] != count) return false;
+    count *= view.shape[i];
+  }
+  memory.start = reinterpret_cast<std::uintptr_t>(view.data) + view.byte_offset;
+  memory.region.bytes = count * memory.element_bytes;
+  if (is_cuda) {
+    memory.place = Place::cuda;
+    memory.device = view.device.device_id;
+  }
+  return true;
+}
+
+void read_any_tensor(nb::handle tensor, Axes* axes, Memory& memory) {
   static struct {
     Attribute nbytes{"nbytes"};
     Attribute shape{"shape"};
-    Attribute dtype{"dtype"};
     Attribute is_cuda{"is_cuda"};
   } the;
   const Names& n = names();
-  Memory memory{.place = Place::host,
-                .is_tensor = true,
-                .start = number_in(tensor.attr(n.data_ptr)()),
-                .dtype = the.dtype.of(tensor)};
-  memory.element_bytes = element_bytes(memory.dtype);
+  memory.start = number_in(tensor.attr(n.data_ptr)());
   if (axes == nullptr && nb::cast<bool>(tensor.attr(n.is_contiguous)())) {
     memory.region.bytes = number_in(the.nbytes.of(tensor));
   } else {
@@ -197,31 +235,63 @@ Memory of_torch(nb::handle tensor, Axes* axes) {
   if (nb::cast<bool>(the.is_cuda.of(tensor))) {
     memory.place = Place::cuda;
     memory.device = nb::cast<int>(tensor.attr(n.get_device)());
-    memory.stream = Stream{Stream::Of::torch};
   } else if (!nb::cast<bool>(tensor.attr(n.is_cpu))) {
     throw Failure{"a tensor is neither on a CUDA device nor on the CPU"};
   }
+}
+
+void read_torch(nb::handle tensor, Axes* axes, Memory& memory) {
+  static Attribute dtype{"dtype"};
+  memory.is_tensor = true;
+  memory.dtype = dtype.of(tensor);
+  memory.element_bytes = element_bytes(memory.dtype);
+  if (axes != nullptr || !read_plain_tensor(tensor, memory)) read_any_tensor(tensor, axes, memory);
+  if (memory.place == Place::cuda) memory.stream = Stream{Stream::Of::torch};
   require_resolved(tensor, memory);
   // A tensor lets go of its storage when its `data` is assigned, as `Module.to` does.
-  memory.owner = tensor.attr(n.untyped_storage)();
-  return memory;
+  memory.owner = tensor.attr(names().untyped_storage)();
+}
+
+/// Numba's properties are written in Python. For its own classes, this reads what they would read.
+std::uintptr_t address_in_numba(nb::handle array) {
+  const Names& n = names();
+  static const nb::handle plain = loaded_type(n.numba, n.device_array).release();
+  static const nb::handle plain_memory = loaded_type(n.numba_driver, n.memory_pointer).release();
+  if (array.type().is(plain)) {
+    const nb::object data = nb::getattr(array, n.gpu_data, nb::none());
+    if (data.type().is(plain_memory)) {
+      const nb::object pointer = attribute_of(data, n.device_pointer);
+      if (PyNumber_Check(pointer.ptr()) != 0)
+        return number_in(result_of(PyNumber_Long(pointer.ptr())));
+    }
+  }
+  const nb::object address = attribute_of(attribute_of(array, n.device_ctypes_pointer), n.value);
+  return address.is_none() ? 0 : number_in(address);
+}
+
+std::uintptr_t stream_in_numba(nb::handle array) {
+  const Names& n = names();
+  static const nb::handle plain = loaded_type(n.numba_driver, n.numba_stream).release();
+  nb::object stream = attribute_of(array, n.stream);
+  if (stream.type().is(plain)) {
+    nb::object handle = attribute_of(stream, n.handle);
+    if (PyNumber_Check(handle.ptr()) != 0) stream = std::move(handle);
+  }
+  return number_in(result_of(PyNumber_Long(stream.ptr())));
 }
 
 // Numba's own arrays are slow to offer the general protocol, which also hides strides of 0.
-Memory of_numba(nb::handle array, Axes* axes) {
+void read_numba(nb::handle array, Axes* axes, Memory& memory) {
   const Names& n = names();
-  const nb::object address = array.attr(n.device_ctypes_pointer).attr(n.value);
-  const nb::int_ stream{nb::object{array.attr(n.stream)}};
-  Memory memory{.place = Place::cuda,
-                .start = address.is_none() ? 0 : number_in(address),
-                .stream = Stream{Stream::Of::array, number_in(stream)},
-                .dtype = array.attr(n.dtype)};
+  memory.place = Place::cuda;
+  memory.start = address_in_numba(array);
+  memory.stream = Stream{Stream::Of::array, stream_in_numba(array)};
+  memory.dtype = attribute_of(array, n.dtype);
   memory.element_bytes = element_bytes(memory.dtype);
   lay_out(memory, axes, [&](Axes& to) {
-    read_axes(nb::tuple{nb::object{array.attr(n.shape)}},
-              nb::tuple{nb::object{array.attr(n.strides)}}, 1, to);
+    read_axes(nb::tuple{attribute_of(array, n.shape)}, nb::tuple{attribute_of(array, n.strides)}, 1,
+              to);
   });
-  return memory;
 }
 
 Memory of_cuda_interface(nb::handle array, const nb::dict& interface, Axes* axes) {
@@ -316,7 +386,8 @@ Memory of_dlpack(nb::handle array, Axes* axes) {
   return memory;
 }
 
-using Reader = Memory (*)(nb::handle, Axes*);
+/// Fills in a blank Memory in place, since copying fields that were just stored would stall.
+using Reader = void (*)(nb::handle, Axes*, Memory&);
 
 /// Null unless its type alone says how to read it. The answer for the last such type is kept.
 Reader reader_for(nb::handle array) {
@@ -325,18 +396,17 @@ Reader reader_for(nb::handle array) {
   if (array.type().ptr() == last_type) return last;
   const Names& n = names();
   Reader reader = nullptr;
-  if (nb::isinstance<Buffer>(array)) reader = of_buffer;
-  if (is_instance(array, n.cupy, n.ndarray)) reader = of_cupy;
-  if (is_instance(array, n.torch, n.tensor)) reader = of_torch;
-  if (is_instance(array, n.numba, n.device_array)) reader = of_numba;
+  if (nb::isinstance<Buffer>(array)) reader = read_buffer;
+  if (is_instance(array, n.cupy, n.ndarray)) reader = read_cupy;
+  if (is_instance(array, n.torch, n.tensor)) reader = read_torch;
+  if (is_instance(array, n.numba, n.device_array)) reader = read_numba;
   if (reader == nullptr) return nullptr;
   last = reader;
   Py_XSETREF(last_type, Py_NewRef(array.type().ptr()));
   return reader;
 }
 
-std::optional<Memory> read_memory(nb::handle array, Axes* axes) {
-  if (const Reader read = reader_for(array)) return read(array, axes);
+std::optional<Memory> read_by_protocol(nb::handle array, Axes* axes) {
   if (PyType_Check(array.ptr())) return std::nullopt;
   const nb::object interface = nb::getattr(array, "__cuda_array_interface__", nb::none());
   if (!interface.is_none()) return of_cuda_interface(array, nb::cast<nb::dict>(interface), axes);
@@ -353,20 +423,29 @@ nb::handle imported(PyObject*& known, const char* module, const char* name) {
 
 }  // namespace
 
-std::optional<Memory> find_memory(nb::handle array, Axes* axes) {
-  std::optional<Memory> memory = read_memory(array, axes);
-  if (memory && !memory->owner.is_valid()) memory->owner = nb::borrow(array);
-  return memory;
+bool find_memory(nb::handle array, Axes* axes, Memory& to) {
+  if (const Reader read = reader_for(array)) {
+    std::destroy_at(&to);
+    std::construct_at(&to);
+    read(array, axes, to);
+  } else if (std::optional<Memory> memory = read_by_protocol(array, axes)) {
+    to = std::move(*memory);
+  } else {
+    return false;
+  }
+  if (!to.owner.is_valid()) to.owner = nb::borrow(array);
+  return true;
+}
+
+void read_memory(nb::handle array, Axes* axes, Memory& to) {
+  if (find_memory(array, axes, to)) return;
+  throw nb::type_error(("expected an array or a corun.Buffer, not " + type_name_of(array)).c_str());
 }
 
 Memory memory_of(nb::handle array, Axes* axes) {
-  if (const Reader read = reader_for(array)) {
-    Memory memory = read(array, axes);
-    if (!memory.owner.is_valid()) memory.owner = nb::borrow(array);
-    return memory;
-  }
-  if (auto memory = find_memory(array, axes)) return std::move(*memory);
-  throw nb::type_error(("expected an array or a corun.Buffer, not " + type_name_of(array)).c_str());
+  Memory memory;
+  read_memory(array, axes, memory);
+  return memory;
 }
 
 void require_writable(const Memory& memory) {
@@ -382,10 +461,10 @@ nb::object Stream::current(int device) const {
   static PyObject* of_cupy = nullptr;
   static PyObject* of_torch = nullptr;
   static PyObject* of_triton = nullptr;
-  if (of == Of::array) return nb::int_{fixed};
   if (of == Of::triton) return imported(of_triton, "corun._triton", "current_stream")(device);
-  return (of == Of::cupy ? imported(of_cupy, "cupy.cuda", "get_current_stream")
-                         : imported(of_torch, "corun._torch", "current_stream"))(device);
+  const nb::handle ask = of == Of::cupy ? imported(of_cupy, "cupy.cuda", "get_current_stream")
+                                        : imported(of_torch, "corun._torch", "current_stream");
+  return result_of(PyObject_CallOneArg(ask.ptr(), result_of(PyLong_FromLong(device)).ptr()));
 }
 
 std::uintptr_t stream_from(nb::handle stream) {

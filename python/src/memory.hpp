@@ -17,14 +17,14 @@ struct Stream {
   std::uintptr_t fixed = 0;  ///< The stream that an array of another library named.
 
   bool operator==(const Stream&) const = default;
-  /// Returns what `stream_from` takes.
+  /// Returns what `stream_from` takes. It is not for a stream that an array named.
   [[nodiscard]] nb::object current(int device) const;
 };
 
 struct Memory {
   enum class Place : std::uint8_t { buffer, host, cuda };
 
-  Place place;
+  Place place = Place::host;
   bool is_read_only = false;
   bool is_tensor = false;     ///< It is PyTorch's.
   bool is_contiguous = true;  ///< In C's order.
@@ -45,9 +45,10 @@ struct Memory {
   }
 };
 
-/// Fills in `axes` too, unless that is null. Returns nothing if the object is no array.
-std::optional<Memory> find_memory(nb::handle array, Axes* axes = nullptr);
-/// Throws if the object is no array.
+/// Fills in `axes` too, unless that is null. Returns false if the object is no array.
+bool find_memory(nb::handle array, Axes* axes, Memory& to);
+/// These two throw if the object is no array.
+void read_memory(nb::handle array, Axes* axes, Memory& to);
 Memory memory_of(nb::handle array, Axes* axes = nullptr);
 void require_writable(const Memory& memory);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <exception>
+#include <string_view>
 #include <utility>
 
 #include "arguments.hpp"
@@ -52,7 +52,7 @@ class Queue {
     {
       // Reading an array may run Python code, and so let another thread in.
       const Busy busy = enter();
-      if (!batch_) batch_ = std::make_unique<Batch>(device_);
+      if (!batch_) batch_ = std::make_unique<Batch>(device_, std::move(spare_));
       try {
         batch_->add(stream, read);
       } catch (...) {
@@ -94,14 +94,18 @@ class Queue {
     batch = std::move(batch_);
     if (!batch) return;
     bump_versions(batch->written());
-    const nb::gil_scoped_release unlocked;
-    batch->give(handle_.get());
+    {
+      const nb::gil_scoped_release unlocked;
+      batch->give(handle_.get());
+    }
+    spare_ = batch->take_storage();
   }
 
   nb::object device_object_;
   const Device& device_;
   std::shared_ptr<corun_queue> handle_;
   std::unique_ptr<Batch> batch_;
+  Launches::Storage spare_;
   int open_batches_ = 0;
   bool is_busy_ = false;
 };
@@ -123,6 +127,17 @@ Give giving(const Launches& launches) {
                  [&](corun_queue* queue) { launches.give(queue, 0, launches.size()); });
 }
 
+/// Whether `launch` itself has a parameter of that name.
+bool is_own_name(PyObject* name) {
+  const Py_ssize_t length = PyUnicode_GET_LENGTH(name);
+  const auto is = [&](std::string_view own) {
+    return length == std::ssize(own) &&
+           PyUnicode_READ_CHAR(name, 0) == static_cast<Py_UCS4>(own[0]) &&
+           PyUnicode_CompareWithASCIIString(name, own.data()) == 0;
+  };
+  return is("stream") || is("kernel") || is("shape");
+}
+
 /// `names` are those of the last values.
 void launch(Queue& queue, Objects values, Objects names) {
   nb::handle stream = nb::none();
@@ -133,7 +148,7 @@ void launch(Queue& queue, Objects values, Objects names) {
 
   std::vector<PyObject*> other_values;
   std::vector<PyObject*> other_names;
-  if (!names.empty()) {
+  if (std::ranges::any_of(names, is_own_name)) {
     other_values.assign(values.begin(), values.end() - std::ssize(names));
     for (std::size_t i = 0; i < names.size(); ++i) {
       PyObject* const value = values.last(names.size())[i];
@@ -152,12 +167,13 @@ void launch(Queue& queue, Objects values, Objects names) {
       }
     }
     values = other_values;
+    names = other_names;
   }
   if (!leading[0].is_valid() || !leading[1].is_valid()) {
     throw nb::type_error("launch takes a kernel, a shape and the arguments");
   }
   queue.add(stream, [&](Launches& launches) {
-    launches.add(leading[0], leading[1], values, other_names);
+    launches.add(leading[0], leading[1], values, names);
     return Give{};
   });
 }
@@ -165,17 +181,12 @@ void launch(Queue& queue, Objects values, Objects names) {
 // Python calls this directly, since nanobind would make a tuple and a dict for each launch.
 PyObject* launch_method(PyObject* self, PyObject* const* values, Py_ssize_t count,
                         PyObject* keywords) noexcept {
-  try {
+  return called_directly([&] {
     if (!nb::inst_ready(self)) throw nb::type_error("this queue was never initialised");
     const Objects names = keywords == nullptr ? Objects{} : objects_in(keywords);
     launch(*nb::inst_ptr<Queue>(self), {values, count + names.size()}, names);
-    Py_RETURN_NONE;
-  } catch (...) {
-    // A function that nanobind has wrapped turns the exception into Python's.
-    const nb::object raise =
-        nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
-    return PyObject_CallNoArgs(raise.ptr());
-  }
+    return nb::none();
+  });
 }
 
 void submit(Queue& queue, nb::handle all, nb::handle stream) {
@@ -276,7 +287,8 @@ std::string map(Queue& queue, const Kernel& kernel, const nb::args& given, std::
   queue.use_in_order([&](corun_queue* handle) {
     // A map waits for its end, so it only has to start after the arrays' stream.
     give_on(handle, stream.handle, [](corun_queue*) {});
-    const auto arguments = launches.arguments();
+    std::vector<corun_argument> arguments;
+    launches.unpack(0, arguments);
     check(corun_queue_map(handle, kernel.handle.get(), *elements / std::max<std::size_t>(width, 1),
                           width, halo, arguments.data(), arguments.size(), &report));
   });

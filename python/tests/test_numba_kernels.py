@@ -126,3 +126,20 @@ def test_a_batch_reads_an_array_that_was_compiled_into_the_kernel(cuda, lto):
     with corun.Queue(cuda, "batch") as queue:
         queue.submit((look_up, blocks(1, 8), out(x[i])) for i in range(4))
     assert (x.copy_to_host() == table).all()
+
+
+def test_each_launch_of_a_batch_reads_a_borrowed_array_anew(cuda, streams):
+    host = np.arange(8, dtype=np.float32).reshape(2, 4)
+    arrays = [CudaArray(host, streams[0]) for _ in range(3)]
+    x, y, other = (numba.as_cuda_array(array) for array in arrays)
+    kernel = numba.jit(scale)
+    with corun.Queue(cuda) as queue:
+        with queue.batch():
+            queue.launch(kernel, blocks(1, (4, 2)), in_(x), out(y), 2.0)
+            y.gpu_data = other.gpu_data
+            queue.launch(kernel, blocks(1, (4, 2)), in_(x), out(y), 3.0)
+        assert np.array_equal(arrays[1].get(), host * 2 + 8)
+        assert np.array_equal(arrays[2].get(), host * 3 + 8)
+        y.stream = numba.external_stream(streams[1])
+        with pytest.raises(corun.Error, match="different streams"):
+            queue.launch(kernel, blocks(1, (4, 2)), in_(x), out(y), 2.0)

@@ -196,3 +196,24 @@ def test_the_element_type_comes_from_dlpack(queue, dtype):
     assert (y == 1).all()
     with pytest.raises(corun.Error, match=f"cannot copy {dtype} to int32"):
         queue.copy(np.zeros(x.nbytes // 4, np.int32), OnlyDlpack(x))
+
+
+@pytest.mark.parametrize("kind", ["plain", "parameter", "subclass"])
+def test_each_launch_of_a_batch_reads_its_tensor_anew(queue, kernel, tensor, kind):
+    import torch
+
+    class Subclass(torch.Tensor):
+        pass
+
+    a, sums, add = tensor(4), tensor(3, 4).zero_(), kernel("add")
+    x = {
+        "plain": lambda row: row,
+        "parameter": torch.nn.Parameter,
+        "subclass": lambda row: row.as_subclass(Subclass),
+    }[kind](sums[0])
+    with queue.batch():
+        for row in (1, 2):
+            x.data = sums[row]
+            queue.launch(add, corun.items(4), corun.in_(a), corun.in_(a), corun.out(x), 4)
+    queue.finish()
+    assert torch.equal(sums, torch.stack([0 * a, a + a, a + a]))
