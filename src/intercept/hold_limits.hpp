@@ -20,6 +20,11 @@ inline constexpr unsigned max_ticks_held = 25;
 
 // The rest are for CUDA.
 
+/// The first windows of a kind of burst cost some tenths of a millisecond and gain nothing. So its
+/// commands pass through until there have been this many, or they have taken this long.
+inline constexpr std::uint32_t commands_before_holding = 256;
+inline constexpr double us_before_holding = 3000;
+
 /// The device is idle while the first window of a span fills, and busy while later ones do.
 inline constexpr std::size_t first_window = 1024;
 inline constexpr std::size_t largest_window = 16384;

@@ -50,6 +50,24 @@ TEST_F(RunHoldPolicy, ExpectsABurstToBeLikeTheLastThatBeganAsItDoes) {
   EXPECT_EQ(span(1), 0);
 }
 
+TEST_F(RunHoldPolicy, WorkIsWorthHoldingOnceThereHasBeenMuchOfItOrItHasTakenLong) {
+  const auto is_worth_holding = [&](std::uint64_t key) {
+    policy.should_hold(key);
+    const bool is_worth = policy.is_worth_holding();
+    policy.end_burst();
+    policy.note_wait(now_us);
+    return is_worth;
+  };
+  span(hold_limits::commands_before_holding - long_burst, 1, 1, 1);
+  EXPECT_FALSE(is_worth_holding(1));
+  span(long_burst, 1, 1, 1);
+  EXPECT_TRUE(is_worth_holding(1));
+
+  EXPECT_FALSE(is_worth_holding(2));
+  span(8, 1000, 1000, 3);
+  EXPECT_TRUE(is_worth_holding(3));
+}
+
 TEST_F(RunHoldPolicy, NeedsNoTrialIfPassingThroughCouldNotBeFaster) {
   EXPECT_EQ(held_spans(1000, command_us / 2, 3), 1000);
 }

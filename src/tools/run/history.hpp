@@ -24,10 +24,11 @@ struct History {
 
   std::uint8_t is_deep;  ///< It is not 0 if a burst loses by being cut into several windows.
 
-  std::uint8_t prefers_passing;  ///< It is not 0 if holding has measured slower.
-  std::uint8_t trials;           ///< This many trials of the other way have ended.
-  std::uint16_t trial_spans;     ///< The present trial has timed this many spans.
-  std::uint32_t usual_spans;     ///< This many spans have been timed since the last trial.
+  std::uint8_t is_worth_holding;  ///< It is not 0 once there has been enough of this work.
+  std::uint8_t prefers_passing;   ///< It is not 0 if holding has measured slower.
+  std::uint8_t trials;            ///< This many trials of the other way have ended.
+  std::uint16_t trial_spans;      ///< The present trial has timed this many spans.
+  std::uint32_t usual_spans;      ///< This many spans have been timed since the last trial.
   std::uint32_t spans_between_trials;
   /// These are in microseconds for each command: the last spans, and the best of the trial.
   std::array<float, 3> usual_us;

@@ -52,6 +52,7 @@ void HoldPolicy::begin_burst(std::uint64_t key) {
   const History& history = histories_[key];
   burst_key_ = key;
   burst_is_long_ = history.burst_length >= min_burst;
+  burst_is_worth_holding_ = history.is_worth_holding != 0;
   if (std::exchange(in_span_, true)) return;
 
   span_key_ = key;
@@ -62,6 +63,15 @@ void HoldPolicy::begin_burst(std::uint64_t key) {
       history.usual_spans >= std::max(history.spans_between_trials, spans_before_first_trial);
   span_holds_ = (history.prefers_passing != 0) == span_is_trial_;
   span_began_us_ = clock_();
+}
+
+bool HoldPolicy::has_become_worth_holding() {
+  discard_span();
+  History& history = burst();
+  if (std::uint64_t{history.commands} + burst_length_ <= hold_limits::commands_before_holding)
+    return false;
+  history.is_worth_holding = 1;
+  return burst_is_worth_holding_ = true;
 }
 
 void HoldPolicy::end_burst() {
@@ -83,6 +93,8 @@ void HoldPolicy::note_wait(double began_us) {
       std::exchange(span_has_waited_, true) ? span_us_ + now - began_us : now - span_began_us_;
   History& history = histories_[span_key_];
   if (history.first_us == 0) history.first_us = cost_us();
+  if (static_cast<double>(history.first_us) * history.commands >= hold_limits::us_before_holding)
+    history.is_worth_holding = 1;
 }
 
 float HoldPolicy::cost_us() const {

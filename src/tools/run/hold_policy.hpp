@@ -30,6 +30,10 @@ class HoldPolicy {
     return span_holds_ && (burst_is_long_ || burst_length_ > min_burst);
   }
 
+  /// Whether there has been enough work like the present burst to repay its first windows. If not,
+  /// the caller passes the command through, so the span says nothing about holding.
+  bool is_worth_holding() { return burst_is_worth_holding_ || has_become_worth_holding(); }
+
   /// It is false while holding is taken to be slower, or passing through is on trial.
   [[nodiscard]] bool span_holds() const { return span_holds_; }
 
@@ -51,6 +55,7 @@ class HoldPolicy {
 
  private:
   void begin_burst(std::uint64_t key);
+  bool has_become_worth_holding();
   void end_span();
   void note_usual(History& history) const;
   /// This is the span's time for each of its commands.
@@ -63,6 +68,7 @@ class HoldPolicy {
   std::uint64_t burst_key_ = 0;
   std::uint32_t burst_length_ = 0;
   bool burst_is_long_ = false;
+  bool burst_is_worth_holding_ = false;
 
   std::uint64_t span_key_ = 0;
   std::uint64_t span_commands_ = 0;

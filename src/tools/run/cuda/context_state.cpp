@@ -162,6 +162,8 @@ ContextState::Verdict ContextState::hold(const LaunchCall& call) {
         policy_.span_holds()
             ? "its launches come only a few at a time, between other calls or pauses"
             : "passing its launches through measured faster";
+  } else if (!policy_.is_worth_holding() && !settings().forced) {
+    verdict.why_not_held = "there had been too few launches like it to repay holding them";
   } else if (append(call, *config, *stream)) {
     note_held(lock, *stream, may_wait);
   } else {
