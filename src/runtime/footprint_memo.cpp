@@ -9,7 +9,7 @@ void FootprintMemo::make_room() {
   if (hits_ < launches_) pause_ = pause_launches;
   layouts_.clear();
   std::ranges::fill(slots_, Slot{});
-  launches_ = hits_ = 0;
+  launches_ = hits_ = next_ = 0;
   keys_.clear();
   accesses_.clear();
 }
@@ -49,10 +49,9 @@ void FootprintMemo::add(std::span<const InferredAccess> accesses) {
       if (slot.key != unused) insert(slot);
     }
   }
-  const Slot slot{static_cast<std::uint32_t>(keys_.size()),
-                  static_cast<std::uint32_t>(accesses_.size()),
-                  static_cast<std::uint32_t>(accesses.size()), hash_};
+  const Slot slot{static_cast<std::uint32_t>(keys_.size()), hash_};
   keys_.insert(keys_.end(), key_.data(), key_.data() + key_size_);
+  keys_.push_back(std::uint64_t{accesses_.size()} << 32 | accesses.size());
   accesses_.insert(accesses_.end(), accesses.begin(), accesses.end());
   insert(slot);
   ++launches_;

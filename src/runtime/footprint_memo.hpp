@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
@@ -59,21 +60,19 @@ class FootprintMemo {
   std::optional<std::span<const InferredAccess>> find(const KeyLayout& layout,
                                                       const std::byte* launch) {
     if (pause_ > 0) return std::nullopt;
-    std::uint64_t hash = key_[0] = layout.id;
+    key_[0] = layout.id;
     std::uint64_t* end = key_.data() + 1;
     for (const auto& [offset, mask] : layout.words) {
       std::uint64_t word = 0;
       std::memcpy(&word, launch + offset, sizeof word);
-      hash = mix(hash, *end++ = word & mask);
+      *end++ = word & mask;
     }
     key_size_ = end - key_.data();
-    hash_ = static_cast<std::uint16_t>(hash);
+    // A loop mostly gives its launches in the same order as before, which needs no hash.
+    if (next_ < keys_.size() && has_key(next_)) return accesses_of(next_);
+    hash_ = static_cast<std::uint16_t>(std::accumulate(key_.data() + 1, end, key_[0], mix));
     for (const Slot* slot = &slots_[first_slot(hash_)]; slot->key != unused; ++slot) {
-      // Keys start with their layout's id, so the comparison ends there if their sizes differ.
-      if (slot->hash == hash_ && std::mismatch(key_.data(), end, &keys_[slot->key]).first == end) {
-        ++hits_;
-        return std::span{accesses_}.subspan(slot->first_access, slot->access_count);
-      }
+      if (slot->hash == hash_ && has_key(slot->key)) return accesses_of(slot->key);
     }
     return std::nullopt;
   }
@@ -86,10 +85,21 @@ class FootprintMemo {
 
   struct Slot {
     std::uint32_t key = unused;
-    std::uint32_t first_access = 0;
-    std::uint32_t access_count = 0;
     std::uint16_t hash = 0;
   };
+
+  // Keys start with their layout's id, so the comparison ends there if their sizes differ.
+  [[nodiscard]] bool has_key(std::size_t key) const {
+    const std::uint64_t* const end = key_.data() + key_size_;
+    return std::mismatch(key_.data(), end, &keys_[key]).first == end;
+  }
+
+  std::span<const InferredAccess> accesses_of(std::size_t key) {
+    const std::uint64_t place = keys_[key + key_size_];
+    next_ = key + key_size_ + 1;
+    ++hits_;
+    return std::span{accesses_}.subspan(place >> 32, place & UINT32_MAX);
+  }
 
   [[nodiscard]] std::size_t first_slot(std::uint16_t hash) const { return hash & slot_mask_; }
   [[nodiscard]] bool is_full() const;
@@ -102,7 +112,9 @@ class FootprintMemo {
   std::size_t launches_ = 0;
   std::size_t hits_ = 0;
   std::size_t pause_ = 0;  ///< This many more launches are ignored.
+  /// After each key comes a word with the index of its first access and the number of them.
   std::vector<std::uint64_t> keys_;
+  std::size_t next_ = 0;  ///< This is the key after the one that was found last.
   std::vector<InferredAccess> accesses_;
 
   /// These three describe the launch that `find` saw last.

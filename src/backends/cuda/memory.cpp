@@ -1,6 +1,7 @@
 #include "backends/cuda/memory.hpp"
 
 #include <array>
+#include <optional>
 #include <utility>
 
 namespace corun::cuda {
@@ -68,6 +69,22 @@ std::shared_ptr<void> register_host(const std::shared_ptr<Context>& context, voi
             context->release(context->driver().cuMemHostUnregister, registered);
             own.ranges.erase(device_pointer(registered));
           }};
+}
+
+/// cudaMalloc cuts its small allocations out of larger mappings, which hold no other kind of
+/// memory. Each attribute costs the driver about 0.1 us, so this asks for as few as it can.
+std::optional<detail::Allocation::Extent> malloc_mapping_at(const Driver& driver,
+                                                            CUdeviceptr address) {
+  unsigned from_malloc = 0;
+  detail::Allocation::Extent mapping;
+  std::array which{CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+                   CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+  std::array<void*, which.size()> answers{&from_malloc, &mapping.begin, &mapping.bytes};
+  const CUresult status =
+      driver.cuPointerGetAttributes(which.size(), which.data(), answers.data(), address);
+  if (status != CUDA_SUCCESS || from_malloc == 0 || address - mapping.begin >= mapping.bytes)
+    return {};
+  return mapping;
 }
 
 /// For memory that was pinned a moment ago: whether that was the caller's doing.
@@ -168,6 +185,9 @@ detail::Allocation::Extent allocation_at(const Context& context, CUdeviceptr add
 detail::Allocation::Extent unaliased_memory_at(const Context& context, CUdeviceptr address,
                                                detail::Granularity unit) {
   const Context::Current current{context};
+  if (unit == detail::Granularity::mapping) {
+    if (const auto mapping = malloc_mapping_at(context.driver(), address)) return *mapping;
+  }
   PointerAttributes found;
   unsigned from_malloc = 0;
   CUmemoryPool pool = nullptr;
@@ -188,20 +208,7 @@ detail::Allocation::Extent unaliased_memory_at(const Context& context, CUdevicep
   }
   const bool is_private = from_malloc != 0 || (pool != nullptr && export_types == 0);
   if (found.managed == 0 && (found.type != CU_MEMORYTYPE_DEVICE || !is_private)) return {};
-  const detail::Allocation::Extent allocation{found.start, found.size};
-  if (unit == detail::Granularity::allocation || from_malloc == 0) return allocation;
-
-  // cudaMalloc cuts its small allocations out of larger mappings, which hold no other kind of
-  // memory.
-  detail::Allocation::Extent mapping;
-  std::array bounds{CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
-  std::array<void*, bounds.size()> ends{&mapping.begin, &mapping.bytes};
-  const bool holds_allocation =
-      context.driver().cuPointerGetAttributes(bounds.size(), bounds.data(), ends.data(), address) ==
-          CUDA_SUCCESS &&
-      mapping.begin <= allocation.begin &&
-      allocation.begin + allocation.bytes <= mapping.begin + mapping.bytes;
-  return holds_allocation ? mapping : allocation;
+  return {found.start, found.size};
 }
 
 }  // namespace corun::cuda
