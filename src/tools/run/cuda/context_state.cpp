@@ -31,6 +31,9 @@ constexpr double max_patience_us = 20'000;
 // than it gains by letting the device start sooner.
 constexpr std::size_t deep_levels = 16;
 
+constexpr std::string_view too_few_launches =
+    "there had been too few launches like it to repay holding them";
+
 std::uint64_t blocks_of(const LaunchCall& call) {
   return std::uint64_t{call.grid[0]} * call.grid[1] * call.grid[2];
 }
@@ -163,7 +166,7 @@ ContextState::Verdict ContextState::hold(const LaunchCall& call) {
             ? "its launches come only a few at a time, between other calls or pauses"
             : "passing its launches through measured faster";
   } else if (!policy_.is_worth_holding() && !settings().forced) {
-    verdict.why_not_held = "there had been too few launches like it to repay holding them";
+    verdict.why_not_held = too_few_launches;
   } else if (append(call, *config, *stream)) {
     note_held(lock, *stream, may_wait);
   } else {
@@ -294,7 +297,11 @@ void ContextState::note_passed(const LaunchCall& call, const Verdict& verdict) {
       kernels_.add_config(call.key, limits);
     }
     if (has_failed_.load(std::memory_order_relaxed)) has_failed_ = false;
-    if (++kernel.small_launches != launches_worth_analysis) return;
+    // Starting an analysis takes the program's time too, so it waits until holding could pay.
+    if (++kernel.small_launches < launches_worth_analysis || kernel.wants_analysis() ||
+        verdict.why_not_held == too_few_launches) {
+      return;
+    }
     kernel.analyse();
     is_preparing_ = true;
     start_deadline();

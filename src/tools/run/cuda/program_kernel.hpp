@@ -40,6 +40,7 @@ class ProgramKernel {
   /// Each of these starts its step, unless that has been done.
   void analyse();
   void compile();
+  [[nodiscard]] bool wants_analysis() const { return wants_analysis_; }
   /// Takes in what has finished. It returns whether a step is still under way.
   bool advance(const std::shared_ptr<backend::Context>& context);
   [[nodiscard]] bool is_busy() const {
