@@ -132,6 +132,14 @@ TEST(Phases, UploadsThatComeAgainOnlyForALastCheckAreStartUp) {
   }
 }
 
+TEST(Phases, WithoutKernelsTheCopiesThatRepeatAreJudged) {
+  Sketch sketch;
+  sketch.blocking_copy(OperationKind::upload, 1000);
+  sketch.now += 200'000;
+  for (int i = 0; i < 20; ++i) sketch.blocking_copy(OperationKind::upload, 1000);
+  EXPECT_EQ(sketch.explain_all().window_us, 20'000);
+}
+
 TEST(Phases, OneAllocationIsNotTakenForAPauseThatRecurs) {
   Sketch sketch;
   sketch.run(0, 1);

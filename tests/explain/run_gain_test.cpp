@@ -130,7 +130,7 @@ TEST(RunGain, AStreamForEachLaunchComesFromAPool) {
 }
 
 TEST(RunGain, LargePageableCopiesAreStagedOnceThatRepaysThePinning) {
-  for (const auto& [copies, gain] : {std::pair{8, 1.0}, {16, 2 / (1 + 1 / 2.8)}}) {
+  for (const auto& [copies, gain] : {std::pair{8, 1.0}, {16, 2 / (1 + (64 << 20) / 30e3 / 8000)}}) {
     Sketch sketch;
     for (int i = 0; i < copies; ++i) {
       sketch.blocking_copy(OperationKind::download, 8000).size = 64 << 20;

@@ -354,7 +354,10 @@ Stretch best_single_pass(const std::vector<Step>& steps) {
 
 Window main_window(const Trace& trace) {
   std::vector<Step> steps = list_steps(trace);
-  if (std::ranges::none_of(steps, &Step::is_kernel)) return whole_window(trace);
+  if (steps.empty()) return whole_window(trace);
+  // The work of a program without kernels is its copies.
+  const bool has_kernels = std::ranges::any_of(steps, &Step::is_kernel);
+  for (Step& step : steps) step.is_kernel |= !has_kernels;
   find_starts(trace, steps);
   count_allocations(trace, steps);
   find_repeats(trace, steps);
@@ -368,6 +371,7 @@ Window main_window(const Trace& trace) {
     if (step.is_kernel && !step.repeats) later += static_cast<double>(step.advance);
   }
   const bool repeats = best.launches >= min_repeats && best.balance >= later;
+  if (!repeats && !has_kernels) return whole_window(trace);
   if (!repeats) best = best_single_pass(steps);
   if (best.launches == 0) return whole_window(trace);
 

@@ -40,25 +40,8 @@ constexpr std::size_t graph_segment = 32;
 constexpr std::string_view slow_host =
     "most of the time between its launches goes on the program's own code";
 
-/// How many times as fast as the driver's own a staged copy of some size is.
-struct StagingGain {
-  double mebibytes;
-  double up;
-  double down;
-};
-constexpr StagingGain staging_gains[] = {
-    {4, 1.2, 1.6}, {16, 3.2, 2.3}, {64, 5.6, 2.8}, {1024, 7.9, 2.4}};
-
-double staging_gain(const Operation& copy) {
-  const double mebibytes = std::clamp(static_cast<double>(copy.size) / (1U << 20U), 4.0, 1024.0);
-  const StagingGain* above = std::begin(staging_gains) + 1;
-  while (above->mebibytes < mebibytes) ++above;
-  const StagingGain& below = above[-1];
-  const double part =
-      std::log(mebibytes / below.mebibytes) / std::log(above->mebibytes / below.mebibytes);
-  return copy.kind == Operation::Kind::upload ? std::lerp(below.up, above->up, part)
-                                              : std::lerp(below.down, above->down, part);
-}
+// Staging is bound by the host's memory, however fast the driver's own copy is.
+constexpr double staged_bytes_per_ns = 30;
 
 /// NVIDIA's closed libraries name their kernels so.
 bool is_from_closed_library(std::string_view kernel) {
@@ -179,7 +162,7 @@ class RunEditor {
     constexpr std::string_view mechanism = "staging copies of pageable memory";
     const Operation& copy = trace_.operations[index];
     const auto time = static_cast<double>(std::max<Nanos>(copy.end - copy.start, 1));
-    const double best = 1 / staging_gain(copy);
+    const double best = std::min(static_cast<double>(copy.size) / staged_bytes_per_ns / time, 1.0);
     const bool knows_link = trace_.devices[trace_.queues[copy.queue].device].link_bytes_per_ns > 0;
     double part = std::clamp(static_cast<double>(model_.links.pinned_time(copy)) / time, best, 1.0);
     if (part > best && !knows_link && hope("the link is much faster than its copies")) part = best;
