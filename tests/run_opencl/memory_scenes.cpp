@@ -104,6 +104,23 @@ TEST_F(Scene, FlushedWorkRunsWithoutAnotherCall) {
   check(clFinish(queue_));
 }
 
+TEST_F(Scene, ArgumentsOutlastTheReleaseOfOtherBuffers) {
+  std::vector<cl_mem> others(200);
+  for (cl_mem& other : others)
+    other = create(clCreateBuffer, rig().context, CL_MEM_READ_WRITE, bytes, nullptr);
+  std::array<cl_kernel, count> kernels{};
+  for (cl_uint i = 0; i < count; ++i) {
+    kernels[i] = create(clCreateKernel, rig().program, "absorb");
+    set_arguments(kernels[i], buffers_[i], new_buffer(Words(words, i + 1)), 0U);
+  }
+  for (cl_mem other : others) check(clReleaseMemObject(other));
+  for (cl_uint i = 0; i < count; ++i) {
+    launch(queue_, kernels[i]);
+    check(clReleaseKernel(kernels[i]));
+    for (cl_uint& expected : expected_[i]) expected = expected * 31 + i + 1;
+  }
+}
+
 TEST_F(Scene, WhatALaunchUsesMayBeReleasedAtOnce) {
   std::atomic<std::size_t> destroyed = 0;
   cl_command_queue queue = create(clCreateCommandQueue, rig().context, rig().device, 0);

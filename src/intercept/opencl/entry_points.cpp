@@ -64,11 +64,20 @@ Result refuse(Parameters... arguments) {
   }
 }
 
-template <class Result, class... Parameters>
-auto entry_for(const void* caller, Result (*DispatchTable::*member)(Parameters...)) {
+// This stands apart so that `call_entry` ends in a jump, and need not save its arguments.
+template <auto Member, class Result, class... Parameters>
+[[gnu::noinline]] Result call_entry_of_caller(const void* caller, Parameters... arguments) {
   const Route* route = route_of_caller(caller);
-  const auto entry = route != nullptr ? route->entries.*member : nullptr;
-  return entry != nullptr ? entry : refuse<Result, Parameters...>;
+  const auto entry = route != nullptr ? route->entries.*Member : nullptr;
+  return entry != nullptr ? entry(arguments...) : refuse<Result>(arguments...);
+}
+
+template <auto Member, class Result, class... Parameters>
+Result call_entry(const void* caller, Parameters... arguments) {
+  const Route* route = route_of_all_callers;
+  if (route != nullptr && route->entries.*Member != nullptr)
+    return (route->entries.*Member)(arguments...);
+  return call_entry_of_caller<Member, Result>(caller, arguments...);
 }
 
 }  // namespace
@@ -119,11 +128,11 @@ CL_API_ENTRY cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispat
 #define CORUN_ARGUMENT(name, index) a##index
 
 // GCC does not take the visibility from a declaration in another namespace.
-#define CORUN_EXPORT(name, hook, count)                                               \
-  CL_API_ENTRY Signature<decltype(::name)>::Result name(                              \
-      CORUN_EACH_##count(CORUN_PARAMETER, name)) {                                    \
-    return entry_for(__builtin_return_address(0),                                     \
-                     &DispatchTable::name)(CORUN_EACH_##count(CORUN_ARGUMENT, name)); \
+#define CORUN_EXPORT(name, hook, count)                                           \
+  CL_API_ENTRY Signature<decltype(::name)>::Result name(                          \
+      CORUN_EACH_##count(CORUN_PARAMETER, name)) {                                \
+    return call_entry<&DispatchTable::name, Signature<decltype(::name)>::Result>( \
+        __builtin_return_address(0), CORUN_EACH_##count(CORUN_ARGUMENT, name));   \
   }
 
 CORUN_ROUTED(CORUN_EXPORT)

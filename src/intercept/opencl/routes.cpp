@@ -86,6 +86,7 @@ void remember(std::uint64_t begin, std::uint64_t end, const Route* route) {
   callers[slot].begin = begin;
   callers[slot].end = end;
   callers[slot].route = route;
+  if (slot == 0 && begin == 0 && end == UINT64_MAX) route_of_all_callers = route;
 }
 
 const Route* find_route(std::uint64_t address) {

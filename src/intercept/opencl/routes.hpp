@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <string_view>
 #include <utility>
@@ -93,6 +94,8 @@ const Route* route_of_library(void* library);
 const Route* route_of_own_scope(const void* address);
 /// Returns the route of the loader that the code at an address would have called without the hooks.
 const Route* route_of_caller(const void* address);
+/// Once this is set, it is what `route_of_caller` returns for every address.
+inline std::atomic<const Route*> route_of_all_callers;
 
 /// Whether an address is in this library of hooks.
 bool is_ours(const void* address);

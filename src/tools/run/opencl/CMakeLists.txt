@@ -2,6 +2,8 @@
 corun_add_hook_library(corun_run_opencl
   SOURCES front.cpp $<TARGET_OBJECTS:corun_intercept_opencl> USES ${CMAKE_DL_LIBS})
 target_include_directories(corun_run_opencl PRIVATE ${PROJECT_SOURCE_DIR}/src)
+# It is preloaded, so each hook can read its thread's route without a call of the dynamic linker.
+target_compile_options(corun_run_opencl PRIVATE -ftls-model=initial-exec)
 
 corun_add_hook_library(corun_run_opencl_core SANITIZED
   SOURCES command_hooks.cpp device.cpp event_hooks.cpp interposer.cpp kernel_code.cpp launch_hooks.cpp

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -43,10 +44,13 @@ const Hooks* load_core() {
   return hooks;
 }
 
-const Hooks& core_hooks() {
+/// It is null until the first call has tried to load the core.
+std::atomic<const Hooks*> core_hooks;
+
+void load_core_once() {
   static const Hooks none{};
   static const Hooks* const loaded = load_core();
-  return loaded != nullptr ? *loaded : none;
+  core_hooks = loaded != nullptr ? loaded : &none;
 }
 
 template <auto Next, auto Hook, class Function>
@@ -58,8 +62,20 @@ struct Entries<Next, Hook, Result(Parameters...)> {
   struct Inward {
     [[gnu::noinline]] static Result enter(Parameters... arguments, const Route& route) {
       if (HookScope::bypasses(route)) return (route.next.*Next)(arguments...);
-      const auto hook = core_hooks().*Hook;
-      const Driver& driver = driver_of(route);
+      const Hooks* const hooks = core_hooks;
+      if (hooks == nullptr) return enter_first(arguments..., route);
+      return call_hook(hooks->*Hook, driver_of(route), arguments...);
+    }
+
+    // This stands apart so that `enter` ends in a jump, and need not save its arguments.
+    [[gnu::cold, gnu::noinline]] static Result enter_first(Parameters... arguments,
+                                                           const Route& route) {
+      load_core_once();
+      return call_hook(core_hooks.load()->*Hook, driver_of(route), arguments...);
+    }
+
+    static Result call_hook(typename HookOf<Result(Parameters...)>::Type hook, const Driver& driver,
+                            Parameters... arguments) {
       return hook != nullptr ? hook(driver, arguments...) : (driver.*Next)(arguments...);
     }
   };

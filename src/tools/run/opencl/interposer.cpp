@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <future>
 #include <thread>
 #include <utility>
@@ -68,11 +69,21 @@ const std::shared_ptr<LaunchCounter>& Interposer::counter_of(const std::string& 
   return counter;
 }
 
+// The driver may have given a released buffer's handle to a later one.
+void Interposer::forget_released_buffers(Kernel& kernel) const {
+  kernel.buffer_removals = buffers.removals();
+  for (KernelArgument& argument : kernel.arguments) {
+    if (argument.buffer == nullptr) continue;
+    cl_mem handle = nullptr;
+    std::memcpy(static_cast<void*>(&handle), argument.bytes.data(), sizeof(cl_mem));
+    const std::shared_ptr<MemObject>& present = buffers.find(handle);
+    if (!present || present->number > argument.buffers_made) argument.buffer = nullptr;
+  }
+}
+
 Obstacle Interposer::admit_buffer(MemObject* buffer, const Queue& queue) const {
   const std::shared_ptr<backend::Context>& context = queue.device->context();
-  if (buffer == nullptr || buffer->is_released || buffer->context != queue.context_handle) {
-    return "it takes a buffer that is invalid, or that an extension made";
-  }
+  if (buffer == nullptr || buffer->context != queue.context_handle) return unknown_buffer;
   // A GPU's driver allocates a buffer at its first use, and that call has to get any error.
   if (queue.is_on_gpu && !buffer->root().is_used &&
       buffer_bytes > context->info().memory_bytes / 2) {
@@ -173,7 +184,7 @@ void Interposer::admit(const Command& command, const std::shared_ptr<Queue>& que
     proxies.add(proxy.get(), std::make_shared<Proxy>(Proxy{window_->end(), queue, command.type}));
     *command.event = proxy.release();
   }
-  ++held_commands_;
+  held_commands_.store(held_commands_ + 1, std::memory_order_relaxed);
   // Such a driver runs nothing before a flush, so it needs no deadline.
   if (window_->device().context()->limits().single_threaded) return;
   try {
@@ -202,12 +213,11 @@ cl_int Interposer::overtake(const Command& command, const std::shared_ptr<Queue>
 }
 
 void Interposer::end_burst() {
-  if (std::exchange(burst_length_, 0) > 0) policy_.end_burst();
+  burst_length_ = 0;
+  policy_.end_burst();
 }
 
-void Interposer::issue() {
-  end_burst();
-  if (!window_) return;
+void Interposer::issue_window() {
   std::shared_ptr<Window> window = std::move(window_);
   Window::Outcome outcome;
   {
@@ -435,37 +445,37 @@ void Interposer::prepare_for_exit() {
   }
 }
 
-Interposer& Locked::unlocked() {
-  static Interposer interposer;
-  return interposer;
+void Interposer::unlock_and_destroy_discarded() {
+  const std::vector<std::shared_ptr<void>> discarded = std::exchange(discarded_, {});
+  mutex_.unlock();
 }
 
-Locked::Locked() : interposer_{unlocked()} { interposer_.mutex_.lock(); }
-
-Locked::~Locked() {
-  const std::vector<std::shared_ptr<void>> discarded = std::exchange(interposer_.discarded_, {});
-  interposer_.mutex_.unlock();
+void Locked::start() {
+  static Interposer interposer;
+  instance = &interposer;
 }
 
 Passage::Passage(Interposer& interposer, const Driver& driver, const Command& command, bool issues)
     : given_{command.waits} {
   if (issues) interposer.issue();
-  queue_ = interposer.queues.find(command.queue);
+  queue_ = interposer.queues.borrow(command.queue);
   if (given_ != nullptr) replaced_ = interposer.without_proxies({given_, command.wait_count});
   if (!queue_) return;
-  Interposer::rejoin(driver, *queue_);
+  if (queue_->last_window) Interposer::rejoin(driver, *queue_);
   ++queue_->passing;
+  is_under_way_ = true;
 }
 
-Passage::~Passage() {
-  if (!queue_) return;
+void Passage::end(Interposer& interposer) {
+  if (!std::exchange(is_under_way_, false)) return;
   ++queue_->passed;
   --queue_->passing;
+  interposer.queues.give_back(queue_->handle, queue_);
 }
 
 extern "C" const Hooks* corun_start_opencl_core() {
   try {
-    Locked::unlocked();
+    Locked::start();
   } catch (const std::exception&) {
     return nullptr;
   }

@@ -16,6 +16,8 @@
 #include "support/worker.hpp"
 #include "tools/run/deadline.hpp"
 #include "tools/run/hold_policy.hpp"
+#include "tools/run/opencl/recursive_mutex.hpp"
+#include "tools/run/opencl/registry.hpp"
 #include "tools/run/opencl/window.hpp"
 
 namespace corun::run::opencl {
@@ -31,6 +33,9 @@ struct Command {
 
 /// A clause that says why a command is not held. It is empty if nothing is in the way.
 using Obstacle = std::string_view;
+
+inline constexpr Obstacle unknown_buffer =
+    "it takes a buffer that is invalid, or that an extension made";
 
 /// All that the interposer knows of a process. There is one, which `Locked` gives out.
 ///
@@ -56,6 +61,7 @@ class Interposer {
   std::set<cl_program> prepared_programs;
   std::uint64_t next_address = detail::first_opaque_address;
   std::uint64_t buffer_bytes = 0;
+  std::uint64_t buffers_made = 0;
 
   /// A span lasts from one wait of the program's to the next.
   std::uint64_t span = 1;
@@ -77,6 +83,12 @@ class Interposer {
 
   /// Returns the counter that all kernels of that name share, as they do a row of the report.
   const std::shared_ptr<LaunchCounter>& counter_of(const std::string& kernel);
+
+  /// Returns a kernel's arguments, in which a buffer that has been released is null.
+  const std::vector<KernelArgument>& arguments_of(Kernel& kernel) const {
+    if (kernel.buffer_removals != buffers.removals()) forget_released_buffers(kernel);
+    return kernel.arguments;
+  }
 
   /// Readies a buffer for a held command of that queue, whose device is open.
   Obstacle admit_buffer(MemObject* buffer, const Queue& queue) const;
@@ -110,7 +122,10 @@ class Interposer {
                   Owned<cl_event> proxy, const std::function<cl_int()>& enqueue);
 
   /// Gives all held commands to the driver, and ends the burst.
-  void issue();
+  void issue() {
+    if (burst_length_ > 0) end_burst();
+    if (window_) issue_window();
+  }
 
   /// Makes a queue's next command come after the windows that took its earlier ones.
   static void rejoin(const Driver& driver, Queue& queue);
@@ -149,11 +164,14 @@ class Interposer {
  private:
   friend class Locked;
 
+  void forget_released_buffers(Kernel& kernel) const;
   Obstacle consult_policy(std::uint64_t key);
   Obstacle open_window(const Command& command, Queue& queue);
   Obstacle add_wait(cl_event event, const Queue& queue);
   void admit(const Command& command, const std::shared_ptr<Queue>& queue, Owned<cl_event> proxy);
   void end_burst();
+  void issue_window();
+  void unlock_and_destroy_discarded();
   void flush_queues(const Driver& driver) const;
   void complete_with_window(cl_event proxy);
   [[nodiscard]] std::vector<std::shared_ptr<Device>> open_devices() const;
@@ -162,7 +180,7 @@ class Interposer {
   static void prepare_for_exit();
 
   Process process_;
-  std::recursive_mutex mutex_;
+  RecursiveMutex mutex_;
   std::vector<std::shared_ptr<void>> discarded_;
 
   std::map<std::string, std::shared_ptr<LaunchCounter>> counters_;
@@ -181,8 +199,8 @@ class Interposer {
   bool burst_is_chain_ = false;
 
   DeadlineTimer deadline_;
-  std::atomic<std::uint64_t> held_commands_ = 0;
-  std::uint64_t held_at_last_tick_ = 0;  ///< Only the deadline's thread uses these two.
+  std::atomic<std::uint64_t> held_commands_ = 0;  ///< It changes only under the lock.
+  std::uint64_t held_at_last_tick_ = 0;           ///< Only the deadline's thread uses these two.
   unsigned busy_ticks_ = 0;
 
   std::vector<std::weak_ptr<Device>> devices_;
@@ -194,19 +212,28 @@ class Interposer {
 /// The interposer, for as long as this has its lock.
 class Locked {
  public:
-  Locked();
+  [[gnu::always_inline]] Locked() { unlocked().mutex_.lock(); }
   Locked(const Locked&) = delete;
   Locked& operator=(const Locked&) = delete;
-  ~Locked();
+  [[gnu::always_inline]] ~Locked() {
+    if (instance->discarded_.empty()) {
+      instance->mutex_.unlock();
+    } else {
+      instance->unlock_and_destroy_discarded();
+    }
+  }
 
-  Interposer* operator->() const { return &interposer_; }
-  Interposer& operator*() const { return interposer_; }
+  Interposer* operator->() const { return instance; }
+  Interposer& operator*() const { return *instance; }
 
   /// This is for the few members that say that they need no lock.
-  static Interposer& unlocked();
+  static Interposer& unlocked() { return *instance; }
+
+  /// Makes the interposer, which is never destroyed. Call it before any hook can run.
+  static void start();
 
  private:
-  Interposer& interposer_;
+  static inline Interposer* instance = nullptr;
 };
 
 /// Takes the lock until the end of the caller's statement.
@@ -220,7 +247,12 @@ class Passage {
   Passage(Interposer& interposer, const Driver& driver, const Command& command, bool issues = true);
   Passage(const Passage&) = delete;
   Passage& operator=(const Passage&) = delete;
-  ~Passage();
+  ~Passage() {
+    if (is_under_way_) end(*locked());
+  }
+
+  /// Notes that the driver's call has returned. The destructor does so if the caller has not.
+  void end(Interposer& interposer);
 
   /// This is the wait list to give the driver.
   [[nodiscard]] const cl_event* waits() const {
@@ -229,6 +261,7 @@ class Passage {
 
  private:
   std::shared_ptr<Queue> queue_;
+  bool is_under_way_ = false;
   const cl_event* given_;
   std::vector<cl_event> replaced_;
 };

@@ -78,12 +78,12 @@ std::string analyse(PreparedKernel& prepared, cl_program program, const std::str
 LaunchCounter::LaunchCounter(std::string_view kernel) : counts_{counts_of_kernel(kernel)} {}
 
 void LaunchCounter::add_batched(std::uint64_t launches) {
-  counts_.launches.add(launches);
-  counts_.batched_launches.add(launches);
+  add_under_lock(counts_.launches, launches);
+  add_under_lock(counts_.batched_launches, launches);
 }
 
 void LaunchCounter::add_unbatched(std::uint64_t launches, std::string_view reason) {
-  counts_.launches.add(launches);
+  add_under_lock(counts_.launches, launches);
   const bool is_first = reasons_.empty();
   std::size_t index = 0;
   while (index < reasons_.size() && reasons_[index].first != reason) ++index;

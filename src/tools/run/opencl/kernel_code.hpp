@@ -17,6 +17,12 @@
 
 namespace corun::run::opencl {
 
+/// Adds to a count that only the owner of the interposer's lock changes, which takes no atomic
+/// read-modify-write.
+inline void add_under_lock(Counter& counter, std::uint64_t count) {
+  counter.value.store(counter.get() + count, std::memory_order_relaxed);
+}
+
 /// Counts the launches of a kernel for the report, which gets the commonest reason for no batch.
 class LaunchCounter {
  public:

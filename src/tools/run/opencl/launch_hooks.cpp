@@ -30,16 +30,19 @@ struct Range {
 std::optional<detail::Geometry> geometry_of(const Range& range) {
   using Counts = detail::Geometry::Counts;
   if (range.rank < 1 || range.rank > 3 || range.global == nullptr) return {};
-  std::array<std::size_t, 3> offset{};
-  std::array<std::size_t, 3> global{1, 1, 1};
-  std::array<std::size_t, 3> local{1, 1, 1};
-  for (cl_uint axis = 0; axis < range.rank; ++axis) {
-    global[axis] = range.global[axis];
-    if (range.offset != nullptr) offset[axis] = range.offset[axis];
-    if (range.local != nullptr) local[axis] = range.local[axis];
-    if (global[axis] == 0 || std::max({global[axis], offset[axis], local[axis]}) > INT32_MAX)
-      return {};
-  }
+  using Sides = std::array<std::size_t, 3>;
+  const auto sides_of = [&](const std::size_t* given, std::size_t absent) -> Sides {
+    if (given == nullptr) return {absent, absent, absent};
+    return {given[0], range.rank > 1 ? given[1] : absent, range.rank > 2 ? given[2] : absent};
+  };
+  const auto is_too_large = [](const Sides& sides) {
+    return (sides[0] | sides[1] | sides[2]) > INT32_MAX;
+  };
+  const Sides offset = sides_of(range.offset, 0);
+  const Sides global = sides_of(range.global, 1);
+  const Sides local = sides_of(range.local, 1);
+  if (global[0] == 0 || global[1] == 0 || global[2] == 0) return {};
+  if (is_too_large(offset) || is_too_large(global) || is_too_large(local)) return {};
   detail::Geometry geometry{range.local != nullptr ? Counts::items : Counts::items_in_any_block,
                             {global[0], global[1], global[2]},
                             {local[0], local[1], local[2]},
@@ -50,11 +53,12 @@ std::optional<detail::Geometry> geometry_of(const Range& range) {
 
 /// Launches on buffers that earlier ones did not take are a cheap sign of independent work. This
 /// returns whether the kernel has had so many, in this run or the last, that it is worth preparing.
-bool is_worth_preparing(Interposer& state, const Queue& queue, const Kernel& kernel) {
+bool is_worth_preparing(Interposer& state, const Queue& queue, Kernel& kernel) {
   if (settings().forced) return true;
   bool takes_new_buffer = false;
-  for (const KernelArgument& argument : kernel.arguments) {
-    if (argument.buffer && std::exchange(argument.buffer->span, state.span) != state.span) {
+  for (const KernelArgument& argument : state.arguments_of(kernel)) {
+    if (argument.buffer != nullptr &&
+        std::exchange(argument.buffer->span, state.span) != state.span) {
       takes_new_buffer = true;
     }
   }
@@ -89,21 +93,22 @@ std::function<void()> start_preparing(Interposer& state, Device& device, const K
   return {};
 }
 
-/// Returns the kernel's form for the queue's device, which is null until it is worth preparing.
-/// If this sets `job`, the caller has to run it.
-std::shared_ptr<PreparedKernel> find_prepared(Interposer& state, const Driver& driver, Queue& queue,
-                                              const Kernel& kernel, std::function<void()>& job) {
-  const auto find = [&]() -> std::shared_ptr<PreparedKernel> {
-    for (const std::shared_ptr<PreparedKernel>& prepared : kernel.code->prepared) {
-      if (queue.device != nullptr && prepared->context == queue.device->context()) return prepared;
-    }
-    return nullptr;
-  };
-  if (auto prepared = find()) return prepared;
-  if (kernel.code->prepared.empty() && !is_worth_preparing(state, queue, kernel)) return nullptr;
-  if (queue.device == nullptr) state.open_device(driver, queue);
-  if (queue.device != nullptr && !find()) job = start_preparing(state, *queue.device, kernel);
-  return find();
+/// Returns the kernel's form for the queue's device, or null if there is none yet.
+const std::shared_ptr<PreparedKernel>* find_prepared(const Queue& queue, const Kernel& kernel) {
+  if (queue.device == nullptr) return nullptr;
+  for (const std::shared_ptr<PreparedKernel>& prepared : kernel.code->prepared) {
+    if (prepared->context == queue.device->context()) return &prepared;
+  }
+  return nullptr;
+}
+
+bool is_null_pointer(const KernelArgument& argument) {
+  return argument.kind == ArgumentKind::null ||
+         argument.bytes.find_first_not_of('\0') == std::string::npos;
+}
+
+detail::Mode mode_of(const MemObject& buffer, detail::Mode of_parameter) {
+  return (buffer.flags & CL_MEM_READ_ONLY) != 0 ? detail::Mode::in : of_parameter;
 }
 
 /// One call of clEnqueueNDRangeKernel or clEnqueueTask.
@@ -115,43 +120,75 @@ class Launch {
   /// `pass(waits)` gives the launch to the driver.
   template <class Pass>
   cl_int run(const Driver& driver, Pass pass) {
-    std::optional<Passage> passage;
-    Obstacle obstacle;
-    {
-      std::optional<Locked> lock{std::in_place};
-      Interposer& state = **lock;
+    std::optional<Locked> lock{std::in_place};
+    Interposer& state = **lock;
+    borrow_records(state);
+    Obstacle obstacle = try_to_hold(state, driver);
+    // The compiler's thread may need the lock, because some drivers call their own exports.
+    if (preparation_) {
+      lock.reset();
+      const SignalMask mask;
+      std::exchange(preparation_, nullptr)();
+      lock.emplace();
       obstacle = try_to_hold(state, driver);
-      // The compiler's thread may need the lock, because some drivers call their own exports.
-      if (preparation_) {
-        lock.reset();
-        const SignalMask mask;
-        std::exchange(preparation_, nullptr)();
-        lock.emplace();
-        obstacle = try_to_hold(state, driver);
-      }
-      if (obstacle.empty()) return CL_SUCCESS;
-      // A launch that only the policy kept from being held is still a part of its burst.
-      passage.emplace(state, driver, command_, !is_in_burst_ || state.window() != nullptr);
     }
-    const cl_int status = pass(passage->waits());
-    if (status == CL_SUCCESS) note_passed(driver, obstacle);
+    state.queues.give_back(command_.queue, queue_);
+    if (obstacle.empty()) {
+      give_back_kernel(state);
+      return CL_SUCCESS;
+    }
+
+    // A launch that only the policy kept from being held is still a part of its burst.
+    Passage passage{state, driver, command_, !is_in_burst_ || state.window() != nullptr};
+    lock.reset();
+    const cl_int status = pass(passage.waits());
+    const Locked again;
+    passage.end(state);
+    if (status == CL_SUCCESS) note_passed(state, driver, obstacle);
+    give_back_kernel(state);
     return status;
   }
 
  private:
+  void borrow_records(Interposer& state) {
+    queue_ = state.queues.borrow(command_.queue);
+    kernel_ = state.kernels.borrow(handle_);
+    if (kernel_) prepared_.swap(kernel_->last_prepared);
+  }
+
+  void give_back_kernel(Interposer& state) {
+    if (!kernel_) return;
+    prepared_.swap(kernel_->last_prepared);
+    state.kernels.give_back(handle_, kernel_);
+  }
+
+  /// Returns whether `prepared_` is now the kernel's form for the queue's device, which it has once
+  /// it is worth preparing. If this sets `preparation_`, the caller has to run that.
+  bool find_or_prepare(Interposer& state, const Driver& driver) {
+    const std::shared_ptr<PreparedKernel>* found = find_prepared(*queue_, *kernel_);
+    if (found == nullptr) {
+      if (kernel_->code->prepared.empty() && !is_worth_preparing(state, *queue_, *kernel_))
+        return false;
+      if (queue_->device == nullptr) state.open_device(driver, *queue_);
+      if (queue_->device != nullptr && find_prepared(*queue_, *kernel_) == nullptr)
+        preparation_ = start_preparing(state, *queue_->device, *kernel_);
+      found = find_prepared(*queue_, *kernel_);
+    }
+    if (found != nullptr && prepared_ != *found) prepared_ = *found;
+    return found != nullptr;
+  }
+
   Obstacle try_to_hold(Interposer& state, const Driver& driver) {
-    const std::shared_ptr<Queue> queue = state.queues.find(command_.queue);
-    kernel_ = state.kernels.find(handle_);
-    if (const Obstacle general = state.find_obstacle(command_, queue.get()); !general.empty())
+    if (const Obstacle general = state.find_obstacle(command_, queue_.get()); !general.empty())
       return general;
-    if (!kernel_ || kernel_->program->context != queue->context_handle)
+    if (!kernel_ || kernel_->program->context != queue_->context_handle)
       return "corun did not see it being made";
     if (!kernel_->program->obstacle.empty()) return kernel_->program->obstacle;
     if (kernel_->has_execution_info) return "it may use shared virtual memory";
 
-    despite_failure(
-        [&] { prepared_ = find_prepared(state, driver, *queue, *kernel_, preparation_); });
-    if (!prepared_) return "it had too few independent launches to repay compiling a batched form";
+    bool has_form = false;
+    despite_failure([&] { has_form = find_or_prepare(state, driver); });
+    if (!has_form) return "it had too few independent launches to repay compiling a batched form";
     if (!prepared_->is_ready) {
       state.note_compiling();
       return "its batched form was being compiled";
@@ -162,23 +199,24 @@ class Launch {
     if (!geometry || (range_.local == nullptr && prepared_->requires_group_size)) {
       return "its sizes are for the driver to judge";
     }
-    if (const Obstacle obstacle = read_arguments(state, *queue); !obstacle.empty()) return obstacle;
+    if (const Obstacle obstacle = read_arguments(state, *queue_); !obstacle.empty())
+      return obstacle;
 
     // Only a launch shows whether a GPU has the registers and the local memory for a work-group.
     const auto& block = geometry->block;
     const PreparedKernel::Shape shape{range_.rank, range_.local != nullptr ? block.x : 0, block.y,
                                       block.z, local_bytes_};
-    if ((queue->is_on_gpu || !settings().forced) && !prepared_->accepted_shapes.contains(shape)) {
+    if ((queue_->is_on_gpu || !settings().forced) && !prepared_->accepted_shapes.contains(shape)) {
       shape_on_trial_ = shape;
       return "it was the first launch of its shape, which the driver has to accept";
     }
 
     is_in_burst_ = true;
-    return state.hold(command_, queue, mix(kernel_->code->key, mix(shape[1], shape[2])),
+    return state.hold(command_, queue_, mix(kernel_->code->key, mix(shape[1], shape[2])),
                       [&](Window& window) {
                         window.use(prepared_);
-                        for (const KernelArgument& argument : kernel_->arguments) {
-                          if (argument.buffer) window.use(*argument.buffer);
+                        for (const KernelArgument& argument : state.arguments_of(*kernel_)) {
+                          if (argument.buffer != nullptr) window.use(*argument.buffer);
                         }
                         window.device().queue().add([&](detail::WorkBuilder& builder) {
                           builder.add_launch(prepared_->kernel, *geometry, state.scratch_arguments);
@@ -189,12 +227,13 @@ class Launch {
   /// Puts the kernel's arguments into the interposer's scratch lists, as the library takes them.
   Obstacle read_arguments(Interposer& state, const Queue& queue) {
     using Kind = detail::Argument::Kind;
-    const std::size_t count = kernel_->arguments.size();
+    const std::vector<KernelArgument>& arguments = state.arguments_of(*kernel_);
+    const std::size_t count = arguments.size();
     if (count != prepared_->parameters.size()) return "the driver does not describe its parameters";
     state.scratch_arguments.resize(count);
     state.scratch_uses.resize(count);
     for (std::size_t i = 0; i < count; ++i) {
-      const KernelArgument& given = kernel_->arguments[i];
+      const KernelArgument& given = arguments[i];
       const opencl_c::Parameter& parameter = prepared_->parameters[i];
       detail::Argument& argument = state.scratch_arguments[i];
       if (given.kind == ArgumentKind::svm) return "it may use shared virtual memory";
@@ -205,11 +244,11 @@ class Launch {
         argument = {is_null ? Kind::local : Kind::bytes, given.size,
                     is_null ? nullptr : given.bytes.data()};
         if (is_null) local_bytes_ += given.size;
-      } else if (given.kind == ArgumentKind::null ||
-                 given.bytes.find_first_not_of('\0') == std::string::npos) {
+      } else if (given.buffer == nullptr) {
+        if (!is_null_pointer(given)) return unknown_buffer;
         argument = {Kind::null, sizeof(cl_mem)};
       } else {
-        MemObject* const buffer = given.buffer.get();
+        MemObject* const buffer = given.buffer;
         if (const Obstacle obstacle = state.admit_buffer(buffer, queue); !obstacle.empty())
           return obstacle;
         if (parameter.space == ParameterSpace::constant &&
@@ -218,36 +257,34 @@ class Launch {
         }
         state.scratch_uses[i] = {.base = {buffer->memory.get()},
                                  .bytes = buffer->extent.bytes,
-                                 .mode = (buffer->flags & CL_MEM_READ_ONLY) != 0
-                                             ? detail::Mode::in
-                                             : prepared_->modes[i]};
+                                 .mode = mode_of(*buffer, prepared_->modes[i])};
         argument = {Kind::pointer, sizeof(cl_mem), nullptr, &state.scratch_uses[i], 1};
       }
     }
     return {};
   }
 
-  void note_passed(const Driver& driver, Obstacle obstacle) const {
+  void note_passed(Interposer& state, const Driver& driver, Obstacle obstacle) const {
     constexpr std::size_t max_shapes = 1024;
-    counts().device_launches.add(1);
-    const Locked state;
+    add_under_lock(counts().device_launches, 1);
     if (!kernel_) {
       const std::string name = intercept::opencl::get_info_string(driver.clGetKernelInfo, handle_,
                                                                   CL_KERNEL_FUNCTION_NAME);
-      return state->counter_of(name)->add_unbatched(1, obstacle);
+      return state.counter_of(name)->add_unbatched(1, obstacle);
     }
     kernel_->code->counter->add_unbatched(1, obstacle);
     if (shape_on_trial_ && prepared_->accepted_shapes.size() < max_shapes) {
       prepared_->accepted_shapes.insert(*shape_on_trial_);
     }
-    for (const KernelArgument& argument : kernel_->arguments) {
-      if (argument.buffer) argument.buffer->root().is_used = true;
+    for (const KernelArgument& argument : state.arguments_of(*kernel_)) {
+      if (argument.buffer != nullptr) argument.buffer->root().is_used = true;
     }
   }
 
   const Command& command_;
   cl_kernel handle_;
   Range range_;
+  std::shared_ptr<Queue> queue_;
   std::shared_ptr<Kernel> kernel_;
   std::shared_ptr<PreparedKernel> prepared_;
   std::function<void()> preparation_;

@@ -66,6 +66,7 @@ void add_buffer(const Driver& driver, cl_mem handle) {
       return;
     }
   }
+  buffer->number = ++state->buffers_made;
   state->buffers.add(handle, std::move(buffer));
 }
 
@@ -184,6 +185,18 @@ KernelArgument* find_argument(Interposer& state, cl_kernel handle, cl_uint index
   return kernel && index < kernel->arguments.size() ? &kernel->arguments[index] : nullptr;
 }
 
+// Most arguments keep their size, and a copy of one of the usual sizes needs no call.
+void copy_bytes(std::string& to, const void* from, std::size_t size) {
+  if (to.size() != size) to.resize(size);
+  if (size == sizeof(std::uint32_t)) {
+    std::memcpy(to.data(), from, sizeof(std::uint32_t));
+  } else if (size == sizeof(std::uint64_t)) {
+    std::memcpy(to.data(), from, sizeof(std::uint64_t));
+  } else {
+    std::memcpy(to.data(), from, size);
+  }
+}
+
 cl_int set_kernel_argument(const Driver& driver, cl_kernel kernel, cl_uint index, std::size_t size,
                            const void* value) {
   using Kind = KernelArgument::Kind;
@@ -194,16 +207,19 @@ cl_int set_kernel_argument(const Driver& driver, cl_kernel kernel, cl_uint index
   // Whether a failed call leaves the old value is up to the driver.
   argument->kind = status != CL_SUCCESS ? Kind::unset : value == nullptr ? Kind::null : Kind::bytes;
   argument->size = size;
-  cl_mem buffer = nullptr;
-  if (argument->kind == Kind::bytes) {
-    argument->bytes.assign(static_cast<const char*>(value), size);
-    if (size == sizeof(cl_mem)) std::memcpy(static_cast<void*>(&buffer), value, size);
-  }
-  // An assignment costs no atomic operation if the buffer is the same as before.
-  if (buffer != nullptr) {
-    argument->buffer = state->buffers.find(buffer);
-  } else {
-    argument->buffer.reset();
+  argument->buffer = nullptr;
+  if (argument->kind != Kind::bytes) return status;
+  copy_bytes(argument->bytes, value, size);
+  if (size == sizeof(cl_mem)) {
+    cl_mem handle = nullptr;
+    std::memcpy(static_cast<void*>(&handle), value, sizeof(cl_mem));
+    argument->buffer = state->buffers.find(handle).get();
+    argument->buffers_made = state->buffers_made;
+    // The launch reads the whole record, which is seldom in the cache if there are many buffers.
+    if (argument->buffer != nullptr) {
+      __builtin_prefetch(&argument->buffer->context);
+      __builtin_prefetch(&argument->buffer->window);
+    }
   }
   return status;
 }
@@ -232,7 +248,6 @@ cl_int release_buffer(const Driver& driver, cl_mem handle) {
   {
     const Locked state;
     if (const std::shared_ptr<MemObject> buffer = state->buffers.release(handle)) {
-      buffer->is_released = true;
       state->discard(std::move(buffer->memory));
       if (!buffer->parent) state->buffer_bytes -= buffer->extent.bytes;
       if (Window* const window = state->window_in_use();

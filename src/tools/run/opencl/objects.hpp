@@ -9,8 +9,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "tools/run/opencl/kernel_code.hpp"
@@ -44,10 +42,9 @@ struct Queue {
 
   /// The queue's next command has to wait for this issued window, which took some of its commands.
   std::shared_ptr<WindowEnd> last_window;
-  std::uint64_t window = 0;  ///< This is the last window, issued or not, that has commands of it.
-  /// This counts the commands that went to the driver. It grows after each call, without the lock.
-  std::atomic<std::uint64_t> passed = 0;
-  std::atomic<unsigned> passing = 0;  ///< This many are on their way there now.
+  std::uint64_t window = 0;   ///< This is the last window, issued or not, that has commands of it.
+  std::uint64_t passed = 0;   ///< This counts the commands that the driver has been given.
+  unsigned passing = 0;       ///< This many are on their way there now.
   std::uint64_t awaited = 0;  ///< The device's next window already comes after this many of them.
   std::uint64_t flushed = 0;  ///< The interposer has flushed this many of them.
   /// An event keeps its queue alive, so the first proxy takes this reference.
@@ -69,7 +66,7 @@ struct MemObject {
   std::shared_ptr<MemObject> parent;
 
   std::shared_ptr<detail::Allocation> memory;  ///< It holds no reference to the `cl_mem`.
-  bool is_released = false;
+  std::uint64_t number = 0;                    ///< A buffer that is made later has a greater one.
   bool is_used = false;      ///< The driver has taken a command on it, and so has allocated it.
   std::uint64_t window = 0;  ///< This is the last window that used it, or a part of it.
   std::uint64_t span = 0;    ///< This is the last span in which a launch took it.
@@ -94,7 +91,10 @@ struct KernelArgument {
   Kind kind = Kind::unset;
   std::size_t size = 0;
   std::string bytes;
-  std::shared_ptr<MemObject> buffer;  ///< It is set if the bytes are the handle of a buffer.
+  /// It is set if the bytes are the handle of a buffer. The program may release that, so read it
+  /// only through `Interposer::arguments_of`.
+  MemObject* buffer = nullptr;
+  std::uint64_t buffers_made = 0;  ///< The program had made this many when it set the argument.
 };
 
 /// A kernel object.
@@ -103,6 +103,10 @@ struct Kernel {
   std::shared_ptr<KernelCode> code;
   std::vector<KernelArgument> arguments;
   bool has_execution_info = false;  ///< It may reach memory that is not among its arguments.
+  /// The registry of buffers had counted this many removals when the arguments were last checked.
+  std::uint64_t buffer_removals = 0;
+  /// Each launch takes this and puts it back, which saves the atomic operations of a copy.
+  std::shared_ptr<PreparedKernel> last_prepared;
 };
 
 /// The event of a held command. The program gets a user event, so its handle is one that the driver
@@ -111,61 +115,6 @@ struct Proxy {
   std::shared_ptr<WindowEnd> end;
   std::shared_ptr<Queue> queue;
   cl_command_type type;
-};
-
-/// A table from handles to records, which follows the program's reference counts. Add an object
-/// after the driver makes it, and release it before the driver does, because its address is reused.
-template <class Handle, class Record>
-class Registry {
- public:
-  void add(Handle handle, std::shared_ptr<Record> record) {
-    entries_[handle] = {std::move(record)};
-  }
-
-  void replace(Handle handle, std::shared_ptr<Record> record) {
-    entries_.at(handle).record = std::move(record);
-  }
-
-  /// The result is null for an unknown handle, and valid until the table changes.
-  [[nodiscard]] const std::shared_ptr<Record>& find(Handle handle) const {
-    // A program names one kernel and one queue in many calls in a row.
-    if (last_ == nullptr || last_->first != handle) {
-      const auto found = entries_.find(handle);
-      if (found == entries_.end()) return none_;
-      last_ = &*found;
-    }
-    return last_->second.record;
-  }
-
-  void retain(Handle handle) {
-    if (const auto found = entries_.find(handle); found != entries_.end())
-      ++found->second.references;
-  }
-
-  /// Returns the record if that was the last reference.
-  std::shared_ptr<Record> release(Handle handle) {
-    const auto found = entries_.find(handle);
-    if (found == entries_.end() || --found->second.references > 0) return nullptr;
-    last_ = nullptr;
-    return std::move(entries_.extract(found).mapped().record);
-  }
-
-  [[nodiscard]] bool empty() const { return entries_.empty(); }
-
-  template <class Visit>
-  void for_each(Visit visit) const {
-    for (const auto& [handle, entry] : entries_) visit(handle, entry.record);
-  }
-
- private:
-  struct Entry {
-    std::shared_ptr<Record> record;
-    std::size_t references = 1;
-  };
-
-  std::unordered_map<Handle, Entry> entries_;
-  mutable const std::pair<const Handle, Entry>* last_ = nullptr;
-  std::shared_ptr<Record> none_;
 };
 
 }  // namespace corun::run::opencl

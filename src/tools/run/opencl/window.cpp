@@ -123,7 +123,7 @@ Window::Outcome Window::issue() {
   end_->is_issued = true;
   for (const std::shared_ptr<Queue>& held : queues_) held->last_window = end_;
   queue.set_observer({});
-  counts().device_launches.add(queue.stats().device_launches - launches_before);
+  add_under_lock(counts().device_launches, queue.stats().device_launches - launches_before);
   return outcome;
 }
 

@@ -1,0 +1,137 @@
+// Finds the interposer's record of an OpenCL object by its handle.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "support/numbers.hpp"
+
+namespace corun::run::opencl {
+
+/// A table from handles to records, which follows the program's reference counts. Add an object
+/// after the driver makes it, and release it before the driver does, because its address is reused.
+///
+/// It is a hash table with linear probing, so that a look-up usually reads one cache line.
+template <class Handle, class Record>
+class Registry {
+ public:
+  /// Neither argument may be null.
+  void add(Handle handle, std::shared_ptr<Record> record) {
+    if (2 * size_ > mask_) grow();
+    Entry& entry = entries_[slot_of(handle)];
+    if (entry.handle == nullptr) {
+      ++size_;
+    } else {
+      note_removal(entry);
+    }
+    entry = {handle, std::move(record), 1};
+  }
+
+  /// The handle has to be in the table.
+  void replace(Handle handle, std::shared_ptr<Record> record) {
+    Entry& entry = entries_[slot_of(handle)];
+    note_removal(entry);
+    entry.record = std::move(record);
+  }
+
+  /// The result is null for an unknown handle, and valid until the table changes.
+  [[nodiscard]] const std::shared_ptr<Record>& find(Handle handle) const {
+    return entries_[slot_of(handle)].record;
+  }
+
+  /// Returns a copy of what `find` does. That takes no atomic operation if the record is the last
+  /// that was given back, and a program names one kernel and one queue in many calls in a row.
+  [[nodiscard]] std::shared_ptr<Record> borrow(Handle handle) {
+    if (spare_ && spare_handle_ == handle) return std::move(spare_);
+    return find(handle);
+  }
+
+  /// Keeps a copy for the next `borrow`, unless its object has been released meanwhile. The caller
+  /// may be left with another record to destroy.
+  void give_back(Handle handle, std::shared_ptr<Record>& record) {
+    if (find(handle) != record) return;
+    spare_handle_ = handle;
+    spare_.swap(record);
+  }
+
+  void retain(Handle handle) {
+    if (Entry& entry = entries_[slot_of(handle)]; entry.handle != nullptr) ++entry.references;
+  }
+
+  /// Returns the record if that was the last reference.
+  std::shared_ptr<Record> release(Handle handle) {
+    const std::size_t slot = slot_of(handle);
+    Entry& entry = entries_[slot];
+    if (entry.handle == nullptr || --entry.references > 0) return nullptr;
+    note_removal(entry);
+    std::shared_ptr<Record> record = std::move(entry.record);
+    erase(slot);
+    return record;
+  }
+
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  /// A plain pointer to a record is valid for as long as this count stays the same.
+  [[nodiscard]] std::uint64_t removals() const { return removals_; }
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const Entry& entry : entries_) {
+      if (entry.handle != nullptr) visit(entry.handle, entry.record);
+    }
+  }
+
+ private:
+  struct Entry {
+    Handle handle = nullptr;  ///< It is null in a free slot, and so is the record.
+    std::shared_ptr<Record> record;
+    std::size_t references = 0;
+  };
+
+  /// Returns the slot that has the handle, or else the free one in which it belongs.
+  [[nodiscard]] std::size_t slot_of(Handle handle) const {
+    std::size_t slot = mix(0, reinterpret_cast<std::uintptr_t>(handle)) & mask_;
+    while (entries_[slot].handle != handle && entries_[slot].handle != nullptr) slot = next(slot);
+    return slot;
+  }
+
+  [[nodiscard]] std::size_t next(std::size_t slot) const { return (slot + 1) & mask_; }
+
+  void insert(Entry entry) {
+    const std::size_t slot = slot_of(entry.handle);
+    entries_[slot] = std::move(entry);
+  }
+
+  // A search stops at a free slot, so the entries that follow this one are inserted again.
+  void erase(std::size_t slot) {
+    entries_[slot] = {};
+    --size_;
+    for (slot = next(slot); entries_[slot].handle != nullptr; slot = next(slot)) {
+      insert(std::exchange(entries_[slot], {}));
+    }
+  }
+
+  void grow() {
+    std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(2 * entries_.size()));
+    mask_ = entries_.size() - 1;
+    for (Entry& entry : old) {
+      if (entry.handle != nullptr) insert(std::move(entry));
+    }
+  }
+
+  void note_removal(const Entry& entry) {
+    ++removals_;
+    if (spare_handle_ == entry.handle) spare_.reset();
+  }
+
+  std::size_t mask_ = 7;  ///< The number of slots is a power of two, and this is one less.
+  std::vector<Entry> entries_ = std::vector<Entry>(mask_ + 1);
+  std::size_t size_ = 0;
+  std::uint64_t removals_ = 0;
+  Handle spare_handle_ = nullptr;
+  std::shared_ptr<Record> spare_;
+};
+
+}  // namespace corun::run::opencl
