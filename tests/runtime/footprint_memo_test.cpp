@@ -2,6 +2,8 @@
 
 #include "runtime/footprint_memo.hpp"
 
+#include <random>
+
 #include <gtest/gtest.h>
 
 #include "hal/kernel.hpp"
@@ -77,6 +79,38 @@ TEST_F(Memo, KernelsAndBlocksAreToldApart) {
   EXPECT_EQ(find_or_add(99), 1);
   EXPECT_EQ(find_or_add(99, 2), 2);
   EXPECT_EQ(find_or_add(99, 1, 2), 3);
+}
+
+// The words are as small as the ids of layouts and the counts of accesses, so that a comparison
+// which began inside a key, or went on past its end, would often match.
+TEST_F(Memo, KeysOfMixedLengthsAreToldApartInAnyOrder) {
+  using Words = std::array<std::uint64_t, 4>;
+  std::vector<FootprintMemo::KeyLayout> layouts;
+  memo.layout_of(1, {}, program, argument_bytes);  // This makes room for keys of four words.
+  for (std::uint64_t id = 0; id < 10; ++id) {
+    layouts.push_back({.id = id});
+    for (std::size_t i = 0; i < id % 5; ++i) layouts.back().words.push_back({8 * i, UINT64_MAX});
+  }
+
+  std::mt19937 random{1};
+  std::vector<std::pair<std::size_t, Words>> known;
+  std::size_t next = 0;
+  for (int turn = 0; turn < 5000; ++turn) {
+    std::pair key{random() % layouts.size(), Words{}};
+    for (std::size_t i = 0; i < layouts[key.first].words.size(); ++i) key.second[i] = random() % 4;
+    if (next < known.size() && random() % 2 == 0) key = known[next];
+    const std::size_t number = std::ranges::find(known, key) - known.begin();
+    const auto found = memo.find(layouts[key.first], std::as_bytes(std::span{key.second}).data());
+    ASSERT_EQ(found.has_value(), number < known.size()) << "turn " << turn;
+    if (found) {
+      ASSERT_EQ(found->size(), number % 3) << "turn " << turn;
+      for (const InferredAccess& each : *found) ASSERT_EQ(each.access.begin, number);
+      next = number + 1;
+    } else {
+      memo.add(std::vector(number % 3, InferredAccess{.access = {number, 1, graph::Mode::write}}));
+      known.push_back(key);
+    }
+  }
 }
 
 // Among this many launches, about 2,000 pairs have the same hash.
