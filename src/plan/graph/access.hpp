@@ -41,9 +41,11 @@ class Accesses {
   }
 
   /// Ends a task's description. A barrier conflicts with every other task.
-  void end_task(bool barrier = false) {
-    if (barrier) barriers_.push_back(tasks());
-    ends_.push_back(static_cast<std::uint32_t>(size_));
+  [[gnu::always_inline]] void end_task(bool barrier = false) {
+    if (barrier) add_barrier();
+    // GCC inlines `push_back` for a named value, and not for a temporary.
+    const auto end = static_cast<std::uint32_t>(size_);
+    ends_.push_back(end);
   }
 
   /// Forgets what was added since the last task ended.
@@ -86,6 +88,7 @@ class Accesses {
   }
 
  private:
+  [[gnu::noinline]] void add_barrier() { barriers_.push_back(tasks()); }
   [[gnu::noinline]] void grow(std::size_t count) { storage_.resize(2 * size_ + count); }
 
   std::vector<Access> storage_;  ///< Past `size_` it is room, which costs nothing to take.

@@ -12,11 +12,12 @@ void for_each_run(const Accesses& accesses, const Cells& cells, Node task, Visit
   const std::uint32_t end = accesses.first(task + 1);
   for (std::uint32_t i = accesses.first(task); i < end; ++i) {
     const Cells::Cover cover = cells.of(i);
-    if (cover.in_boxes) continue;
+    if (cover.count == 0 || cover.in_boxes) continue;
+    const Mode mode = accesses.all()[i].mode;
     for (const Strip& strip : cells.strips().subspan(cover.first, cover.count)) {
       for (std::uint32_t row = 0; row < strip.rows; ++row) {
         const std::uint32_t first = strip.first + row * strip.stride;
-        visit(accesses.all()[i].mode, first, first + strip.width);
+        visit(mode, first, first + strip.width);
       }
     }
   }

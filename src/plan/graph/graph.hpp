@@ -44,7 +44,7 @@ class Graph {
   }
 
   /// If any task gets an edge, all get theirs in order, each closed by `end_task`.
-  void add_edge(Node before, Node task) {
+  [[gnu::always_inline]] void add_edge(Node before, Node task) {
     if (before == no_node) return;
     const bool first_edge = edges_.size() == (task == 0 ? 0 : ends_[task - 1]);
     if (!first_edge && edges_.back() == before) return;

@@ -60,7 +60,7 @@ void History::note(Graph& graph, Node task, Mode mode, std::uint32_t first, std:
   }
 }
 
-void History::start_segment(std::uint32_t cell) {
+[[gnu::always_inline]] inline void History::start_segment(std::uint32_t cell) {
   std::size_t word = cell / 64;
   if ((starts_[word] & bit(cell)) != 0) return;
   std::uint64_t before = starts_[word] & (bit(cell) - 1);
@@ -69,7 +69,8 @@ void History::start_segment(std::uint32_t cell) {
   starts_[cell / 64] |= bit(cell);
 }
 
-void History::replace(std::uint32_t first, std::uint32_t end, const LastAccess& last) {
+[[gnu::always_inline]] inline void History::replace(std::uint32_t first, std::uint32_t end,
+                                                    const LastAccess& last) {
   last_access_[first] = last;
   if (end - first == 1) return;
   for (std::uint32_t cell = next_segment(first); cell < end; cell = next_segment(cell)) {
