@@ -63,7 +63,11 @@ struct BlockShape {
   [[nodiscard]] std::uint64_t count() const {
     return std::uint64_t{threads[0]} * threads[1] * threads[2];
   }
-  bool operator==(const BlockShape&) const = default;
+  // The default would call memcmp, which stalls on a shape that was just stored in parts.
+  bool operator==(const BlockShape& other) const {
+    return threads[0] == other.threads[0] && threads[1] == other.threads[1] &&
+           threads[2] == other.threads[2] && variant == other.variant;
+  }
 };
 
 /// All that it takes to evaluate the footprints of one loaded kernel.

@@ -139,7 +139,7 @@ struct Work {
   mutable HostCalls host_calls;
 
   /// It has the accesses added since the last one.
-  void add_task(const plan::Task& task, bool barrier) {
+  [[gnu::always_inline]] void add_task(const plan::Task& task, bool barrier) {
     // Field by field, since reading back as a whole what was just stored in parts would stall.
     plan::Task& stored = tasks.emplace_back();
     stored.kind = task.kind;
