@@ -41,13 +41,25 @@ struct PointerAttributes {
   std::size_t size = 0;
 };
 
+/// Returns a CUmemorytype, or 0 for memory that the driver does not know.
+unsigned memory_type_at(const Driver& driver, CUdeviceptr address) {
+  unsigned type = 0;
+  CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  void* answer = &type;
+  driver.check(driver.cuPointerGetAttributes(1, &which, &answer, address), "inspect a pointer");
+  return type;
+}
+
+/// The driver's time goes by the number of attributes, so this asks only for those that matter.
+/// For device memory, `managed` is not among them.
 PointerAttributes inspect(const Driver& driver, CUdeviceptr address) {
-  PointerAttributes attributes;
-  std::array which{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                   CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-  std::array<void*, 4> answers{&attributes.type, &attributes.managed, &attributes.start,
-                               &attributes.size};
-  driver.check(driver.cuPointerGetAttributes(which.size(), which.data(), answers.data(), address),
+  PointerAttributes attributes{.type = memory_type_at(driver, address)};
+  if (attributes.type == 0) return attributes;
+  std::array which{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                   CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  std::array<void*, which.size()> answers{&attributes.start, &attributes.size, &attributes.managed};
+  const unsigned count = attributes.type == CU_MEMORYTYPE_DEVICE ? 2 : 3;
+  driver.check(driver.cuPointerGetAttributes(count, which.data(), answers.data(), address),
                "inspect a pointer");
   return attributes;
 }
@@ -76,7 +88,7 @@ std::shared_ptr<void> register_host(const std::shared_ptr<Context>& context, voi
 std::optional<detail::Allocation::Extent> malloc_mapping_at(const Driver& driver,
                                                             CUdeviceptr address) {
   unsigned from_malloc = 0;
-  detail::Allocation::Extent mapping;
+  detail::Allocation::Extent mapping{};
   std::array which{CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
                    CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
   std::array<void*, which.size()> answers{&from_malloc, &mapping.begin, &mapping.bytes};
@@ -138,7 +150,8 @@ std::shared_ptr<detail::Allocation> view_host(const std::shared_ptr<Context>& co
                                         std::move(registration), static_cast<std::byte*>(memory));
 }
 
-detail::Endpoint locate(Context& context, const detail::Span& span) {
+detail::Endpoint locate(Context& context, const detail::Span& span,
+                        detail::Allocation::Extent* allocation) {
   using Memory = detail::Endpoint::Memory;
   const Context::Current current{context};
   if (span.symbol != nullptr) {
@@ -156,9 +169,11 @@ detail::Endpoint locate(Context& context, const detail::Span& span) {
   const std::size_t room = attributes.start + attributes.size - span.place.at;
   if (attributes.type == CU_MEMORYTYPE_DEVICE || attributes.managed != 0) {
     // Mappings can be laid end to end, so only a last byte that is in none is certainly wrong.
-    if (span.bytes > room && inspect(context.driver(), span.place.at + span.bytes - 1).type == 0) {
+    if (span.bytes > room &&
+        memory_type_at(context.driver(), span.place.at + span.bytes - 1) == 0) {
       reject(span.bytes, " bytes are out of range: the device pointer has ", room, " behind it");
     }
+    if (allocation != nullptr) *allocation = {attributes.start, attributes.size};
     return {span.place, Memory::device};
   }
   const bool pinned = attributes.type == CU_MEMORYTYPE_HOST && span.bytes <= room &&
@@ -170,7 +185,7 @@ detail::Endpoint locate(Context& context, const detail::Span& span) {
 // the pinned part, and faults if a map on another thread unpins that meanwhile.
 bool suits_driver(const Context& context, CUdeviceptr address) {
   const bool maps_pin = context.info().shares_host_memory && !context.limits().reaches_pageable;
-  return !maps_pin && inspect(context.driver(), address).type == 0;
+  return !maps_pin && memory_type_at(context.driver(), address) == 0;
 }
 
 detail::Allocation::Extent allocation_at(const Context& context, CUdeviceptr address) {

@@ -23,8 +23,10 @@ std::shared_ptr<detail::Allocation> view_memory(const std::shared_ptr<Context>& 
 std::shared_ptr<detail::Allocation> view_host(const std::shared_ptr<Context>& context, void* memory,
                                               std::size_t bytes);
 
-/// Asks the driver what kind of memory a pointer or a symbol is.
-detail::Endpoint locate(Context& context, const detail::Span& span);
+/// Asks the driver what kind of memory a pointer or a symbol is. For a pointer to device memory, it
+/// sets `allocation` unless that is null.
+detail::Endpoint locate(Context& context, const detail::Span& span,
+                        detail::Allocation::Extent* allocation = nullptr);
 
 /// Whether the driver can safely be given a copy of host memory that `locate` calls pageable.
 bool suits_driver(const Context& context, CUdeviceptr address);
