@@ -25,6 +25,7 @@ class LaunchCache {
     const ArgumentLayout* layout;
     /// This is set if launches of its form have a bare argument, and is `BareLaunch::declared`.
     std::optional<std::uint64_t> declared;
+    bool is_plain;  ///< The declared ranges are all that such a launch accesses.
   };
 
   /// Finds a launch that differs only in its grid and in the values of its arguments.

@@ -18,6 +18,11 @@ graph::Mode graph_mode(Mode mode) {
   return of_mode[static_cast<std::size_t>(mode)];
 }
 
+bool contains(const Allocation::Extent& extent, std::uint64_t begin, std::uint64_t bytes) {
+  const std::uint64_t offset = begin - extent.begin;
+  return offset <= extent.bytes && bytes <= extent.bytes - offset;
+}
+
 void make_rectangle(const Use& use, graph::Access& access) {
   if (use.pitch < use.bytes) {
     reject("a rectangle's rows are ", use.bytes, " bytes long, but its pitch is ", use.pitch,
@@ -64,6 +69,7 @@ std::shared_ptr<Work> WorkBuilder::exchange(std::shared_ptr<Work> next) {
   configs_.clear();
   launch_cache_.clear();
   recently_held_ = {};
+  last_target_ = last_source_ = {};
   for (std::uint32_t i = 0; next && i < next->kernels.size(); ++i) {
     configs_[{next->kernels[i].kernel.get(), next->kernels[i].block}] = i;
   }
@@ -77,8 +83,11 @@ inline std::uint32_t WorkBuilder::config_of(const std::shared_ptr<KernelState>& 
   const KernelState& kernel = *owner;
   const LaunchCache::Entry* const cached = launch_cache_.find(kernel, block);
   const std::uint32_t config = cached != nullptr ? cached->config : find_config(owner, block);
+  if (cached != nullptr && key.form == 0 && cached->key.kernel == key.kernel) return config;
   if (cached == nullptr || (key.kernel != nullptr && launch_cache_.find(key) == nullptr)) {
-    launch_cache_.add({key, &kernel, block, config, kernel.layout(), declared});
+    const KernelState::ImplicitAccesses& implicit = kernel.implicit();
+    const bool is_plain = !declared && !implicit.unknown && implicit.accesses.empty();
+    launch_cache_.add({key, &kernel, block, config, kernel.layout(), declared, is_plain});
   }
   return config;
 }
@@ -204,14 +213,17 @@ std::span<const Argument> WorkBuilder::declare_buffers(const KernelState& kernel
   try {
     const ArgumentSlot slot{entry->layout->add(key.grid, key.shared_bytes, work.details),
                             entry->layout->offsets.data()};
-    const KernelState::ImplicitAccesses& implicit = entry->kernel->implicit();
     graph::Access* next = work.accesses.extend(ranges.size());
     for (const auto& [begin, bytes, mode] : ranges) *next++ = {begin, bytes, graph_mode(mode)};
-    for (const graph::Access& access : implicit.accesses) work.accesses.add(access);
+    bool barrier = false;
+    if (!entry->is_plain) {
+      const KernelState::ImplicitAccesses& implicit = entry->kernel->implicit();
+      for (const graph::Access& access : implicit.accesses) work.accesses.add(access);
+      if (entry->declared) work.bare_launches.push_back({work.accesses.tasks(), *entry->declared});
+      barrier = entry->declared || implicit.unknown;
+    }
     const auto& [x, y, z] = key.grid;
-    if (entry->declared) work.bare_launches.push_back({work.accesses.tasks(), *entry->declared});
-    work.add_task({Kind::launch, entry->config, x * y * z, detail},
-                  entry->declared || implicit.unknown);
+    work.add_task({Kind::launch, entry->config, x * y * z, detail}, barrier);
     return slot;
   } catch (...) {
     abandon_task(detail);
@@ -235,7 +247,9 @@ void WorkBuilder::add_copy(const Span& to, const Span& from) {
            "; slice one of them, or give a count");
   }
   if (to.bytes == 0) return;
-  const Copy copy{locate(to), locate(from), to.bytes};
+  Allocation::Extent target_memory = last_target_;
+  Allocation::Extent source_memory = last_source_;
+  const Copy copy{locate(to, target_memory), locate(from, source_memory), to.bytes};
   const std::uint64_t target = flat_address(copy.to.place);
   const std::uint64_t source = flat_address(copy.from.place);
   if (std::max(target, source) - std::min(target, source) < copy.bytes) {
@@ -266,12 +280,15 @@ void WorkBuilder::add_copy(const Span& to, const Span& from) {
       add_task(kind, part);
     });
   }
+  last_target_ = target_memory;
+  last_source_ = source_memory;
 }
 
 void WorkBuilder::add_fill(const Span& to, std::span<const std::byte> pattern) {
   if (to.bytes == 0) return;
+  Allocation::Extent target_memory = last_target_;
   all_or_nothing([&] {
-    const Endpoint target = locate(to);
+    const Endpoint target = locate(to, target_memory);
     add_target(target.place, to.bytes, to.symbol != nullptr);
     Fill fill{target.place, to.bytes, {}, pattern.size()};
     std::ranges::copy(pattern, fill.pattern.begin());
@@ -287,6 +304,7 @@ void WorkBuilder::add_fill(const Span& to, std::span<const std::byte> pattern) {
     };
     add_host_call(fill_on_host);
   });
+  last_target_ = target_memory;
 }
 
 void WorkBuilder::add_call(Call call, bool in_order, std::span<const Use> uses) {
@@ -341,9 +359,12 @@ void WorkBuilder::add_captured_launch(const Capture::Launch& launch, std::span<c
   check_and_append(launch.kernel, launch.geometry, arguments, {});
 }
 
-Endpoint WorkBuilder::locate(const Span& span) {
-  if (span.place.allocation != nullptr) return {span.place, Memory::device};
-  const Endpoint found = backend_.locate(span);
+Endpoint WorkBuilder::locate(const Span& span, Allocation::Extent& device_memory) {
+  if (span.place.allocation != nullptr ||
+      (span.symbol == nullptr && contains(device_memory, span.place.at, span.bytes))) {
+    return {span.place, Memory::device};
+  }
+  const Endpoint found = backend_.locate_with_extent(span, device_memory);
   return found.memory == Memory::pageable && device_.is_lent_pinned(span)
              ? Endpoint{span.place, Memory::pinned}
              : found;
@@ -361,14 +382,18 @@ void WorkBuilder::add_target(const Place& place, std::size_t bytes, bool is_symb
   if (is_symbol) add_access({symbols_token, 1, graph::Mode::accumulate});
 }
 
-// Inlined for a plain range behind a raw pointer, of which a launch has several.
-inline void WorkBuilder::add_use(const Use& use) {
-  const std::uint64_t begin = use.base.at + use.first;
-  if (use.base.allocation == nullptr && use.rows == 1 && use.bytes > 0 && use.base.at != 0 &&
-      begin < call_order_token && traits_.shares_allocations) {
-    return work_->accesses.add({begin, use.bytes, graph_mode(use.mode)});
+// Inlined for a plain range that is valid, of which a launch has several.
+[[gnu::always_inline]] inline void WorkBuilder::add_use(const Use& use) {
+  if (use.rows != 1 || use.bytes == 0 || !traits_.shares_allocations) return add_any_use(use);
+  std::uint64_t begin = use.base.at + use.first;
+  if (Allocation* const allocation = use.base.allocation) {
+    hold(*allocation);
+    if (!contains({0, allocation->bytes()}, begin, use.bytes)) return add_any_use(use);
+    begin += allocation->begin();
+  } else if (use.base.at == 0 || begin >= call_order_token) {
+    return add_any_use(use);
   }
-  add_any_use(use);
+  work_->accesses.add({begin, use.bytes, graph_mode(use.mode)});
 }
 
 void WorkBuilder::add_any_use(const Use& use) {
@@ -381,7 +406,7 @@ void WorkBuilder::add_any_use(const Use& use) {
   if (allocation != nullptr) {
     const std::uint64_t offset = access.begin - allocation->begin();
     const std::uint64_t bytes = access.end() - access.begin;
-    if (offset > allocation->bytes() || bytes > allocation->bytes() - offset) {
+    if (!contains({0, allocation->bytes()}, offset, bytes)) {
       reject(bytes, " bytes from byte ", static_cast<std::int64_t>(offset),
              " are out of range: the buffer has ", allocation->bytes());
     }
@@ -401,12 +426,16 @@ void WorkBuilder::add_access(const graph::Access& access, const Allocation* allo
   work_->stream_accesses.add({allocation->whole().begin, allocation->whole().bytes, mode});
 }
 
-void WorkBuilder::hold(Allocation& allocation) {
+[[gnu::always_inline]] inline void WorkBuilder::hold(Allocation& allocation) {
   const auto slot = mix(0, reinterpret_cast<std::uintptr_t>(&allocation)) % recently_held_.size();
   if (recently_held_[slot] == &allocation) return;
+  add_to_held(allocation);
+  recently_held_[slot] = &allocation;
+}
+
+void WorkBuilder::add_to_held(Allocation& allocation) {
   if (allocation.domain() != traits_.domain) reject("the buffer belongs to another device");
   work_->held.push_back(allocation.shared_from_this());
-  recently_held_[slot] = &allocation;
 }
 
 void WorkBuilder::add_host_call(std::function<void(void*)> function) {

@@ -68,13 +68,15 @@ class WorkBuilder {
   std::uint32_t find_config(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
   [[gnu::noinline]] void add_declarations(std::span<const Argument> arguments);
   void add_captured_launch(const Capture::Launch& launch, std::span<const Use> uses);
-  Endpoint locate(const Span& span);
+  /// A span within `device_memory` needs no query. Any other may replace that with its allocation.
+  Endpoint locate(const Span& span, Allocation::Extent& device_memory);
   void add_target(const Place& place, std::size_t bytes, bool is_symbol);
   void add_ends(const Copy& copy, bool to_symbol);
   void add_use(const Use& use);
   void add_any_use(const Use& use);
   void add_access(const graph::Access& access, const Allocation* allocation = nullptr);
   void hold(Allocation& allocation);
+  [[gnu::noinline]] void add_to_held(Allocation& allocation);
   void add_host_call(std::function<void(void*)> function);
   template <class Detail>
   void add_task(plan::Task::Kind kind, const Detail& detail, bool barrier = false);
@@ -98,6 +100,10 @@ class WorkBuilder {
   std::unordered_map<ConfigKey, std::uint32_t, ConfigHash> configs_;
   /// This spares most buffers an atomic increment.
   std::array<const Allocation*, 16> recently_held_{};
+  /// A copy or a fill of this window uses each of these device allocations, so the caller may not
+  /// have freed them.
+  Allocation::Extent last_target_{};
+  Allocation::Extent last_source_{};
 };
 
 }  // namespace corun::detail

@@ -57,6 +57,11 @@ class Backend final : public detail::Backend {
     return cuda::locate(*context_, span);
   }
 
+  detail::Endpoint locate_with_extent(const detail::Span& span,
+                                      detail::Allocation::Extent& allocation) override {
+    return cuda::locate(*context_, span, &allocation);
+  }
+
   detail::Allocation::Extent allocation_at(std::uint64_t address) override {
     return cuda::allocation_at(*context_, address);
   }

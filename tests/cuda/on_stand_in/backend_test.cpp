@@ -171,6 +171,27 @@ TEST_F(CudaBackend, EachWindowAsksAgainAboutTheMemoryOfBareLaunchesThatRecur) {
   EXPECT_EQ(launches_on_device(), 1);
 }
 
+TEST_F(CudaBackend, AnAllocationThatFillsAndCopiesShareIsLookedUpOnceInEachWindow) {
+  Queue queue{device};
+  const Buffer<unsigned> buffer = device.alloc<unsigned>(1024);
+  unsigned* const words = buffer.address();
+  for (int window = 0; window < 2; ++window) {
+    driver::take_calls();
+    queue.fill(words, 1U, 4);
+    EXPECT_GT(DriverLog{}.count("cuPointerGetAttributes"), 0);
+    queue.fill(words + 1020, 2U, 4);
+    queue.copy(words + 4, buffer.slice(0, 4), 4);
+    EXPECT_EQ(DriverLog{}.count("cuPointerGetAttributes"), 0);
+    EXPECT_THROW(queue.fill(words + 1020, 3U, 5), Error);
+    queue.finish();
+  }
+  // Nothing holds the memory of a copy that was rejected, so the caller may free it.
+  EXPECT_THROW(queue.copy(words, words + 1, 4), Error);
+  driver::take_calls();
+  queue.fill(words, 1U, 4);
+  EXPECT_GT(DriverLog{}.count("cuPointerGetAttributes"), 0);
+}
+
 TEST_F(CudaBackend, ACompiledKernelGetsItsShapeAndItsPackedArguments) {
   const Kernel kernel = device.compile(R"(
     extern "C" __global__ void store(char a, unsigned* x, short b, double c) {
