@@ -40,7 +40,8 @@ void with_streams(const Images& images, const std::vector<cudaStream_t>& streams
 void give(corun::Queue& queue, const Images& images) {
   // After: the same kernel, and a thousand launches run as one.
   for (const Image& im : images)
-    queue.launch(blur, corun::blocks(im.grid, {32, 16}), im.src, im.dst, im.w, im.h);
+    queue.launch(blur, corun::blocks(im.grid, {32, 16}), corun::in(im.src, im.w * im.h),
+                 corun::out(im.dst, im.w * im.h), im.w, im.h);
 }
 
 void in_your_stream(corun::Queue& queue, const Images& images, cudaStream_t stream,
