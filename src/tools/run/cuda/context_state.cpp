@@ -18,18 +18,7 @@ namespace {
 // No launch costs the host less than this.
 constexpr double launch_us = 1.5;
 
-// Work that runs in order gains nothing from a larger window than this.
-constexpr std::size_t in_order_window = 256;
-
 constexpr unsigned forced_ticks_idle = 200;
-
-// No kernel is analysed and loaded in less time than the first of these.
-constexpr double min_patience_us = 3000;
-constexpr double max_patience_us = 20'000;
-
-// Each level of a window costs a launch. With this many, a second window costs more in launches
-// than it gains by letting the device start sooner.
-constexpr std::size_t deep_levels = 16;
 
 constexpr std::string_view too_few_launches =
     "there had been too few launches like it to repay holding them";
@@ -71,7 +60,7 @@ class ContextState::Exclusive {
   explicit Exclusive(ContextState& state) : issue_lock_{state}, hold_lock_{state.hold_mutex_} {
     state.is_paused_ = true;
     hold_lock_.unlock();
-    state.issue(Cause::call, true);
+    state.issue(IssueCause::call, true);
     hold_lock_.lock();
     state.is_paused_ = false;
   }
@@ -216,23 +205,18 @@ void ContextState::note_held(std::unique_lock<std::mutex>& lock, Stream& stream,
   }
   const bool is_first = window_.commands.size() == 1;
   if (is_first) {
-    expects_chain_ = false;
+    window_policy_.note_first_command();
     has_held_ = true;
   }
-  // A burst begins with a launch. Before that, the policy still has the history of the last one.
   if (!window_.has_launches && window_.commands.back().kind == plan::Task::Kind::launch) {
     window_.has_launches = true;
-    const History& history = policy_.burst();
-    expects_chain_ = history.chains_left > 0 && !settings().forced;
-    if (history.is_deep != 0)
-      window_limit_ = std::max(window_limit_, 4 * hold_limits::first_window);
+    window_policy_.note_first_launch();
   }
-  const bool is_in_order = expects_chain_ || (window_.may_wait && !settings().forced);
-  const bool is_full = window_.commands.size() >= (is_in_order ? in_order_window : window_limit_);
+  const bool is_full = window_policy_.is_full(window_);
   lock.unlock();
   if (is_full || (is_first && !start_deadline())) {
     const IssueLock issuing{*this};
-    issue(Cause::full, false);
+    issue(IssueCause::full, false);
   }
 }
 
@@ -308,46 +292,7 @@ void ContextState::note_passed(const LaunchCall& call, const Verdict& verdict) {
   });
 }
 
-Issuer::Hints ContextState::hints_for(Cause cause) {
-  History& history = policy_.burst();
-  Issuer::Hints hints{.is_chain = expects_chain_,
-                      .may_recur = cause != Cause::slow_host,
-                      .is_full = cause == Cause::full};
-  if (!issuing_.has_launches) return hints;
-  if (expects_chain_) {
-    if (history.chains_left > 0) --history.chains_left;
-  } else if (history.chains_seen == 0) {
-    // Waiting can save no more than the time that the window would take in order.
-    const double in_order_us = std::exchange(history.first_us_last_run, 0.F) *
-                               static_cast<double>(issuing_.commands.size());
-    if (in_order_us >= min_patience_us) hints.patience_us = std::min(in_order_us, max_patience_us);
-  }
-  return hints;
-}
-
-void ContextState::learn(const Issuer::Outcome& outcome, Cause cause, std::size_t commands) {
-  constexpr unsigned max_doublings = 8;
-  History& history = policy_.burst();
-  if (outcome.is_provisional) policy_.discard_span();
-  if (outcome.was_planned) {
-    history.chains_seen = 0;
-    if (cause == Cause::full) history.is_deep = outcome.levels >= deep_levels ? 1 : 0;
-    policy_.expect_gain();
-  }
-  // A larger window might show work that is independent of this chain. Analysing one takes
-  // milliseconds, so without a sign of such work only a program that has run for long gets it.
-  const bool may_grow = cause == Cause::full && commands < hold_limits::largest_window &&
-                        (outcome.looks_independent || history.chains_seen == max_doublings);
-  if (outcome.was_chain && !may_grow) {
-    history.chains_seen = std::min<std::uint16_t>(history.chains_seen + 1, max_doublings);
-    history.chains_left = static_cast<std::uint16_t>(4U << history.chains_seen);
-    window_limit_ = hold_limits::first_window;
-  } else if (cause == Cause::full && commands >= window_limit_) {
-    window_limit_ = std::min(4 * window_limit_, hold_limits::largest_window);
-  }
-}
-
-void ContextState::issue(Cause cause, bool ends_burst) {
+void ContextState::issue(IssueCause cause, bool ends_burst) {
   if (!has_held_ && !ends_burst) return;
   std::unique_lock lock{hold_mutex_};
   if (ends_burst) policy_.end_burst();
@@ -356,7 +301,7 @@ void ContextState::issue(Cause cause, bool ends_burst) {
   ++window_number_;
   has_held_ = false;
   size_at_last_tick_ = ticks_held_ = ticks_idle_ = 0;
-  const Issuer::Hints hints = hints_for(cause);
+  const Issuer::Hints hints = window_policy_.hints_for(issuing_, cause);
   lock.unlock();
 
   Issuer::Outcome outcome;
@@ -366,9 +311,9 @@ void ContextState::issue(Cause cause, bool ends_burst) {
   });
   if (outcome.is_provisional) is_preparing_ = true;
   lock.lock();
-  if (issuing_.has_launches) learn(outcome, cause, issuing_.commands.size());
+  window_policy_.learn(issuing_, cause, outcome);
   // The policy does not time transfers that come by themselves, so they must not go on being held.
-  const bool was_cut = cause == Cause::full || cause == Cause::slow_host;
+  const bool was_cut = cause == IssueCause::full || cause == IssueCause::slow_host;
   expects_transfers_ =
       outcome.was_planned && issuing_.has_transfers && (issuing_.has_launches || was_cut);
   issuing_.clear();
@@ -378,7 +323,7 @@ bool ContextState::begin_call(const StreamUse& use) {
   const IssueLock lock{*this};
   Stream* const stream = streams_.look_up(use.stream);
   if (stream == nullptr || !stream->is_live) return false;
-  issue(Cause::call, use.ends_burst);
+  issue(IssueCause::call, use.ends_burst);
   if (use.kind == StreamUse::Kind::waits) {
     guarded([&] { streams_.prepare_wait(*stream); });
   } else if (use.kind == StreamUse::Kind::queries) {
@@ -401,7 +346,7 @@ bool ContextState::is_unused(CUstream stream_handle) {
 
 void ContextState::begin_unknown_call(bool enqueues) {
   const IssueLock lock{*this};
-  issue(Cause::call, true);
+  issue(IssueCause::call, true);
   if (enqueues) guarded([&] { streams_.prepare_all(); });
   if (issuer_) issuer_->forget_allocations();
   ++streams_.calls_in_progress;
@@ -409,7 +354,7 @@ void ContextState::begin_unknown_call(bool enqueues) {
 
 void ContextState::flush(bool waits) {
   const IssueLock lock{*this};
-  issue(Cause::call, true);
+  issue(IssueCause::call, true);
   if (waits) guarded([&] { streams_.wait_for_window(); });
 }
 
@@ -417,7 +362,7 @@ CUresult ContextState::note_wait(double began_us) {
   const Scoped inside{is_inside_hook, true};
   const std::scoped_lock lock{hold_mutex_};
   policy_.note_wait(began_us);
-  window_limit_ = hold_limits::first_window;
+  window_policy_.note_wait();
   // A wait that succeeds shows that no earlier error was sticky.
   if (has_failed_.load(std::memory_order_relaxed)) has_failed_ = false;
   return deferred_error_ == CUDA_SUCCESS ? CUDA_SUCCESS : deferred_error_.exchange(CUDA_SUCCESS);
@@ -610,7 +555,7 @@ bool ContextState::tick() {
       !settings().forced && ticks_held_ > 1 &&
       (arrived < hold_limits::slow_commands_in_tick || ticks_held_ > hold_limits::max_ticks_held);
   lock.unlock();
-  if (is_idle || is_slow) issue(is_idle ? Cause::deadline : Cause::slow_host, is_idle);
+  if (is_idle || is_slow) issue(is_idle ? IssueCause::deadline : IssueCause::slow_host, is_idle);
   return true;
 }
 

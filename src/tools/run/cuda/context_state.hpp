@@ -9,12 +9,12 @@
 #include <optional>
 #include <string_view>
 
-#include "intercept/hold_limits.hpp"
 #include "tools/run/cuda/issuer.hpp"
 #include "tools/run/cuda/kernel_table.hpp"
 #include "tools/run/cuda/pageable_copier.hpp"
 #include "tools/run/cuda/stream_table.hpp"
 #include "tools/run/cuda/window.hpp"
+#include "tools/run/cuda/window_policy.hpp"
 #include "tools/run/hold_policy.hpp"
 
 namespace corun::run::cuda {
@@ -98,7 +98,6 @@ class ContextState {
   bool tick();
 
  private:
-  enum class Cause : std::uint8_t { call, full, slow_host, deadline };
   class IssueLock;
   class Exclusive;
 
@@ -114,9 +113,7 @@ class ContextState {
   /// These need the first lock.
   const std::shared_ptr<backend::Context>& context();
   void prepare_to_hold();
-  void issue(Cause cause, bool ends_burst);
-  Issuer::Hints hints_for(Cause cause);
-  void learn(const Issuer::Outcome& outcome, Cause cause, std::size_t commands);
+  void issue(IssueCause cause, bool ends_burst);
   template <class Action>
   void guarded(Action action);
   void release();
@@ -130,13 +127,12 @@ class ContextState {
   std::mutex hold_mutex_;
   Window window_;
   std::uint64_t window_number_ = 1;
-  std::size_t window_limit_ = hold_limits::first_window;
-  bool expects_chain_ = false;
   bool is_paused_ = false;
   std::size_t size_at_last_tick_ = 0;
   unsigned ticks_held_ = 0;
   unsigned ticks_idle_ = 0;
   HoldPolicy policy_;
+  WindowPolicy window_policy_{policy_};
 
   StreamTable streams_;
   KernelTable kernels_;

@@ -25,6 +25,10 @@ constexpr double us_to_wait_for_each_command = 1.5;
 constexpr double forced_wait_for_quiet_us = 200'000;
 
 constexpr std::size_t max_streams_with_graphs = 32;
+// A segment's graph is built once it has come this often. After a full window, more is likely to
+// follow.
+constexpr unsigned misses_in_full_window = 1;
+constexpr unsigned misses_in_last_window = 4;
 // The queue needs fewer than this to time a window and to mark its end.
 constexpr std::size_t events_for_a_window = 8;
 
@@ -430,7 +434,8 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
                                     .try_emplace(stream.handle, *context_, programs_stream_,
                                                  settings().forced ? known : unknown)
                                     .first->second;
-  graphs.open(1, settings().forced ? 0 : hints.is_full ? 1 : 4);
+  const unsigned misses = hints.is_full ? misses_in_full_window : misses_in_last_window;
+  graphs.open(1, settings().forced ? 0 : misses);
   add_all(graphs);
   graphs.join(1);
   counts().graphed_launches.add(graphs.graphed_launches());
