@@ -6,6 +6,8 @@ target_include_directories(run_opencl_scenes PRIVATE ${PROJECT_SOURCE_DIR}/tests
 target_compile_options(run_opencl_scenes PRIVATE -O0)
 add_dependencies(run_opencl_scenes corun)
 
+corun_add_test(run_opencl_registry_tests SOURCES registry_test.cpp USES corun_support)
+
 # Runs the scenes that match a filter in one process, behind the words that follow.
 function(add_scenes way filter)
   add_test(NAME RunOpenCl.${way} COMMAND env XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache ${ARGN}

@@ -49,12 +49,12 @@ class Registry {
     return find(handle);
   }
 
-  /// Keeps a copy for the next `borrow`, unless its object has been released meanwhile. The caller
-  /// may be left with another record to destroy.
+  /// Takes the copy for the next `borrow`, unless its object has been released meanwhile. The copy
+  /// that this displaces is dropped at once, so that it cannot outlive its object's release.
   void give_back(Handle handle, std::shared_ptr<Record>& record) {
     if (find(handle) != record) return;
     spare_handle_ = handle;
-    spare_.swap(record);
+    spare_ = std::move(record);
   }
 
   void retain(Handle handle) {

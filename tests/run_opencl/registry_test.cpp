@@ -1,0 +1,49 @@
+#include "tools/run/opencl/registry.hpp"
+
+#include <array>
+#include <memory>
+#include <random>
+
+#include <gtest/gtest.h>
+
+namespace corun::run::opencl {
+namespace {
+
+// A kernel's record that outlives its release keeps the program from being built again.
+TEST(Registry, ALaunchKeepsNoRecordOfAnotherObject) {
+  Registry<const char*, int> registry;
+  const char first = 0;
+  const char second = 0;
+  registry.add(&first, std::make_shared<int>(1));
+  registry.add(&second, std::make_shared<int>(2));
+  const std::weak_ptr<int> watched = registry.find(&first);
+
+  std::shared_ptr<int> of_first = registry.borrow(&first);
+  registry.give_back(&first, of_first);
+  std::shared_ptr<int> of_second = registry.borrow(&second);
+  registry.give_back(&second, of_second);
+  registry.release(&first);
+  EXPECT_TRUE(watched.expired());
+}
+
+TEST(Registry, AReusedHandleFindsOnlyItsLatestRecord) {
+  constexpr std::size_t count = 100;
+  const std::array<char, count> objects{};
+  std::array<std::shared_ptr<int>, count> expected;
+  Registry<const char*, int> registry;
+  std::minstd_rand random{1};
+  for (int step = 0; step < 2000; ++step) {
+    const std::size_t chosen = random() % count;
+    const char* const handle = &objects[chosen];
+    std::shared_ptr<int> borrowed = registry.borrow(handle);
+    const bool is_back_first = random() % 2 == 0;
+    if (is_back_first) registry.give_back(handle, borrowed);
+    ASSERT_EQ(registry.release(handle), std::exchange(expected[chosen], nullptr));
+    if (random() % 3 != 0) registry.add(handle, expected[chosen] = std::make_shared<int>(step));
+    if (!is_back_first) registry.give_back(handle, borrowed);
+    for (std::size_t i = 0; i < count; ++i) ASSERT_EQ(registry.borrow(&objects[i]), expected[i]);
+  }
+}
+
+}  // namespace
+}  // namespace corun::run::opencl
