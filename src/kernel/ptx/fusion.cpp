@@ -30,6 +30,7 @@ class PossibleConstants {
   [[nodiscard]] bool yields_constant(const Body& body, const Statement& statement) const;
 
   std::vector<bool> included_;  ///< For each name.
+  std::vector<bool> literal_;   ///< The name's only definition is a `mov` of a literal.
 };
 
 /// Whether a literal may be 0 or 1, of either sign. Compilers write them all in hexadecimal.
@@ -40,7 +41,20 @@ bool may_be_zero_or_one(std::string_view literal) {
                 {"0000000000000000", "8000000000000000", "3FF0000000000000", "BFF0000000000000"});
 }
 
-PossibleConstants::PossibleConstants(const Body& body) : included_(body.name_count) {
+PossibleConstants::PossibleConstants(const Body& body)
+    : included_(body.name_count), literal_(body.name_count) {
+  std::vector<bool> defined(body.name_count);
+  for (const Statement& statement : body.statements) {
+    const auto& operands = statement.operands;
+    if (operands.empty()) continue;
+    const bool moves_literal = statement.opcode == "mov" && statement.guard.text.empty() &&
+                               operands.size() == 2 && operands[1].names.empty();
+    for (const Name& name : operands[0].names) {
+      literal_[name.id] = moves_literal && !defined[name.id];
+      defined[name.id] = true;
+    }
+  }
+
   std::vector<std::vector<const Statement*>> readers(body.name_count);
   std::vector<const Statement*> pending;
   for_each_name(body, [&](const Statement& statement, const Name& name) {
@@ -94,9 +108,13 @@ bool PossibleConstants::yields_constant(const Body& body, const Statement& state
   }
   if (includes_sources(statement)) return true;
   // Integers obey algebra, so that `k * i` is a constant in the turn where `k` is zero.
+  // Adding a literal makes no constant, whether or not it comes through a register.
+  const bool adds = one_of(statement.opcode, {"add", "sub"});
   return !precision_of(statement) &&
-         std::ranges::any_of(statement.sources(),
-                             [&](const Operand& s) { return !s.names.empty() && includes(s); });
+         std::ranges::any_of(statement.sources(), [&](const Operand& s) {
+           return !s.names.empty() && includes(s) &&
+                  !(adds && s.names.size() == 1 && literal_[s.names[0].id]);
+         });
 }
 
 constexpr std::array precisions{Precision::f16, Precision::f32, Precision::f64};
