@@ -100,6 +100,7 @@ class HostCalls {
 
   /// The first failure among the first `count` calls; it forgets them all.
   std::exception_ptr take_failure(std::uint64_t count) {
+    if (count == 0) return nullptr;
     const std::scoped_lock lock{mutex_};
     const auto end = failures_.lower_bound(count);
     if (end == failures_.begin()) return nullptr;

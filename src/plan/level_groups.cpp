@@ -1,8 +1,10 @@
 #include "plan/level_groups.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "support/numbers.hpp"
 
@@ -83,6 +85,20 @@ void LevelGroups::take(const Input& input, const graph::Graph& graph) {
     groups_.push_back({task.kind, is_large(task, input.configs), task.config, stage_of(head),
                        graph.level(head), first, end - first, size});
   }
+  find_host_ranges(input);
+}
+
+void LevelGroups::take_in_order(const Input& input) {
+  order_.clear();
+  groups_.clear();
+  for (const Task& task : input.tasks) {
+    const auto index = static_cast<std::uint32_t>(order_.size());
+    order_.push_back(index);
+    groups_.push_back(
+        {task.kind, is_large(task, input.configs), task.config, 0, index, index, 1, task.size});
+  }
+  levels_ = static_cast<std::uint32_t>(order_.size());
+  stages_ = 1;
   find_host_ranges(input);
 }
 
@@ -173,6 +189,18 @@ std::uint64_t LevelGroups::signature(std::span<const KernelConfig> configs) cons
     count = size = 0;
   }
   return hash;
+}
+
+// Tasks of one kind could share a batch or a transfer, and a call or a large copy could take long.
+bool is_too_short_to_plan(std::span<const Task> tasks) {
+  constexpr std::uint64_t small_bytes = 16 << 10;
+  if (tasks.size() <= 1) return true;
+  std::array<bool, kinds> seen{};
+  return std::ranges::all_of(tasks, [&](const Task& task) {
+    return !std::exchange(seen[static_cast<std::size_t>(task.kind)], true) &&
+           task.kind != Task::Kind::call &&
+           (task.kind == Task::Kind::launch || task.size <= small_bytes);
+  });
 }
 
 bool wants_batch(const Group& group, Choice::Batch batch) {

@@ -33,6 +33,8 @@ struct Group {
 class LevelGroups {
  public:
   void take(const Input& input, const graph::Graph& graph);
+  /// Puts each task on a level of its own, which needs no analysis.
+  void take_in_order(const Input& input);
 
   [[nodiscard]] std::span<const Group> groups() const { return groups_; }
   [[nodiscard]] std::span<const std::uint32_t> order() const { return order_; }
@@ -76,6 +78,10 @@ class LevelGroups {
   std::vector<std::uint32_t> spare_;
   std::vector<std::uint32_t> starts_;
 };
+
+/// Whether the tasks are so few and so short that to plan them would take longer than it could
+/// save.
+bool is_too_short_to_plan(std::span<const Task> tasks);
 
 /// Whether a choice would run the group as a batch if its kernel allowed that.
 bool wants_batch(const Group& group, Choice::Batch batch);

@@ -57,6 +57,11 @@ const LevelGroups& CachedSchedule::group(Planner& planner, const Input& input) {
   return level_groups_;
 }
 
+void CachedSchedule::group_in_order(const Input& input) {
+  is_known_ = is_scheduled_ = false;
+  level_groups_.take_in_order(input);
+}
+
 const Schedule& CachedSchedule::schedule(Planner& planner, const Input& input,
                                          const Choice& choice) {
   if (is_scheduled_ && schedule_.choice == choice &&
@@ -72,7 +77,7 @@ const Schedule& CachedSchedule::schedule(Planner& planner, const Input& input,
 }
 
 CachedSchedule& ScheduleCache::find(const Input& input) {
-  if (input.tasks.size() < 2 || input.tasks.size() > max_tasks) return uncached_;
+  if (is_too_short_to_plan(input.tasks) || input.tasks.size() > max_tasks) return uncached_;
   const std::uint64_t fingerprint = fingerprint_of(input);
   if (CachedSchedule* const found = kept_.find(fingerprint)) return *found;
   if (std::ranges::find(seen_once_, fingerprint) != seen_once_.end()) {

@@ -21,8 +21,9 @@ class CachedSchedule {
   explicit CachedSchedule(bool remembers) : remembers_{remembers} {}
 
   const LevelGroups& group(Planner& planner, const Input& input);
+  void group_in_order(const Input& input);
 
-  // These two are for the input that was last given to `group`.
+  // These two are for the input that was last grouped.
   [[nodiscard]] const LevelGroups& level_groups() const { return level_groups_; }
   const Schedule& schedule(Planner& planner, const Input& input, const Choice& choice);
 

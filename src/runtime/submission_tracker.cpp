@@ -9,8 +9,10 @@ namespace corun::detail {
 namespace {
 
 constexpr std::size_t max_submissions = 256;
-constexpr std::size_t max_without_event = 16;
+// Short submissions are retired many at a time, and their memory is little.
 constexpr std::size_t max_spare = 4;
+constexpr std::size_t max_short_spare = 16;
+constexpr std::size_t short_tasks = 64;
 constexpr std::size_t max_unseen = 64;
 constexpr double us_between_questions = 40;
 
@@ -32,14 +34,9 @@ std::shared_ptr<Work> SubmissionTracker::take_work() {
 void SubmissionTracker::add(Submission submission) {
   const std::scoped_lock lock{mutex_};
   tasks_in_flight_ += tasks_stored(submission);
-  without_event_ = submission.done ? 0 : without_event_ + 1;
+  set_without_event(submission.done ? 0 : without_event_ + 1);
   const std::uint64_t host_calls = submission.work->host_calls.enqueued();
   in_flight_.push_back({++end_, host_calls, std::move(submission), outcome_});
-}
-
-SubmissionTracker::Position SubmissionTracker::end() const {
-  const std::scoped_lock lock{mutex_};
-  return end_;
 }
 
 bool SubmissionTracker::idle() const {
@@ -63,13 +60,8 @@ bool SubmissionTracker::may_change_sources(const plan::HostRanges& ranges) const
 std::shared_ptr<Outcome> SubmissionTracker::close_ticket(const std::shared_ptr<Event>& event) {
   const std::scoped_lock lock{mutex_};
   if (without_event_ > 0 && !in_flight_.empty()) in_flight_.back().submission.done = event;
-  without_event_ = 0;
+  set_without_event(0);
   return std::exchange(outcome_, std::make_shared<Outcome>());
-}
-
-bool SubmissionTracker::needs_event() const {
-  const std::scoped_lock lock{mutex_};
-  return without_event_ >= max_without_event;
 }
 
 // Asking the driver costs about as much as a launch. So it is not done at every one of many short
@@ -127,7 +119,7 @@ bool SubmissionTracker::retire_next(std::unique_lock<std::mutex>& lock, std::siz
 void SubmissionTracker::retire(Position position) {
   for (;;) {
     std::unique_lock lock{mutex_};
-    if (in_flight_.empty()) without_event_ = 0;
+    if (in_flight_.empty()) set_without_event(0);
     if (in_flight_.empty() || in_flight_.front().position > position) return;
     Entry entry = std::move(in_flight_.front());
     in_flight_.pop_front();
@@ -154,8 +146,10 @@ void SubmissionTracker::release(Submission& submission) {
   submission.executable.reset();
   if (!submission.reusable) return;
   submission.work->clear();
+  const bool is_short = submission.work->tasks.capacity() <= short_tasks;
   const std::scoped_lock lock{mutex_};
-  if (spare_.size() < max_spare) spare_.push_back(std::move(submission.work));
+  if (spare_.size() < (is_short ? max_short_spare : max_spare))
+    spare_.push_back(std::move(submission.work));
 }
 
 void SubmissionTracker::report(Position position, const Outcome* outcome) {

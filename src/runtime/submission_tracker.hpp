@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -50,7 +51,8 @@ class SubmissionTracker {
   std::shared_ptr<Work> take_work();
 
   void add(Submission submission);
-  [[nodiscard]] Position end() const;
+  /// Only the thread that adds submissions may call this.
+  [[nodiscard]] Position end() const { return end_; }
   [[nodiscard]] bool idle() const;
 
   /// Later submissions wait for something that is not this queue's work.
@@ -63,7 +65,7 @@ class SubmissionTracker {
   std::shared_ptr<Outcome> close_ticket(const std::shared_ptr<Event>& event);
 
   /// Whether so many submissions lack an event that the next should have one.
-  [[nodiscard]] bool needs_event() const;
+  [[nodiscard]] bool needs_event() const { return without_event_ >= max_without_event; }
 
   /// Retires most of what is done, and waits while more than `max_tasks` are in flight.
   void make_room(std::size_t max_tasks);
@@ -78,6 +80,8 @@ class SubmissionTracker {
   void name_kernels_in_flight(std::set<std::string>& names) const;
 
  private:
+  static constexpr std::size_t max_without_event = 16;
+
   struct Entry {
     Position position;
     std::uint64_t host_calls;  ///< This counts the host calls of its work, up to its end.
@@ -92,6 +96,9 @@ class SubmissionTracker {
   /// Retires all up to the first marked submission from index `first` on, if that is done or `wait`
   /// is set. It lets go of the lock meanwhile.
   bool retire_next(std::unique_lock<std::mutex>& lock, std::size_t first, bool wait);
+  void set_without_event(std::size_t count) {
+    without_event_.store(count, std::memory_order_relaxed);
+  }
   void note_failure(Entry& entry);
   void release(Submission& submission);
 
@@ -99,8 +106,8 @@ class SubmissionTracker {
   mutable std::mutex mutex_;
   std::deque<Entry> in_flight_;
   std::size_t tasks_in_flight_ = 0;
-  std::size_t without_event_ = 0;
-  double asked_us_ = 0;  ///< When `make_room` last asked what is done.
+  std::atomic<std::size_t> without_event_ = 0;  ///< It changes only under the lock.
+  double asked_us_ = 0;                         ///< When `make_room` last asked what is done.
   Position end_ = 0;
   Position after_foreign_wait_ = 0;  ///< The first submission that follows the last such wait.
   std::shared_ptr<Outcome> outcome_ = std::make_shared<Outcome>();

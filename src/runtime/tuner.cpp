@@ -42,9 +42,13 @@ Compilers start_compilers(Work& work, const plan::LevelGroups& level_groups, Bat
 
 Decision decide(DeviceState& device, const QueueOptions& options, plan::Planner& planner,
                 Work& work, plan::CachedSchedule& cached, bool replayed) {
+  if (options.strategy == Strategy::automatic && !replayed &&
+      plan::is_too_short_to_plan(work.tasks)) {
+    cached.group_in_order(work.input());
+    return {};
+  }
   const plan::LevelGroups& level_groups = cached.group(planner, work.input());
   if (options.strategy == Strategy::serial) return {{.as_given = true}};
-  if (work.tasks.size() <= 1 && options.strategy == Strategy::automatic && !replayed) return {};
 
   Compilers compilers;
   if (options.strategy == Strategy::automatic || options.strategy == Strategy::batch) {

@@ -30,6 +30,12 @@ void Executable::choose_route(bool caller_waits) {
   if (!buffer_) route_ = Route::slots;
 }
 
+bool Executable::has_uploads() const {
+  bool found = false;
+  commands_.for_each<detail::StagedCopy>([&](const auto& copy) { found |= copy.upload(); });
+  return found;
+}
+
 bool Executable::can_be_graph() const {
   const plan::Schedule& schedule = commands_.schedule();
   return schedule.choice.graph && (schedule.staged_steps == 0 || buffer_);
@@ -60,9 +66,10 @@ detail::RunResult Executable::run(const detail::RunHints& hints) {
   if (!replayed_) choose_route(hints.caller_waits);
   executor_.staging_.rewind();
   if (buffer_ && buffer_->has(true)) pack_uploads(hints);
-  // For a lone step, waiting for the stream costs less than finding out that there is no need to.
-  sources_are_final_ = route_ == Route::driver && schedule.host_at_ends &&
-                       schedule.steps.size() > 1 && can_read_sources(hints);
+  // For a lone step, waiting for the stream costs less than asking about two streams.
+  sources_are_final_ = route_ == Route::driver && schedule.host_at_ends && has_uploads() &&
+                       (schedule.steps.size() > 1 || hints.sources_are_final) &&
+                       can_read_sources(hints);
 
   if (graph_.instance) {
     const Driver& driver = context_->driver();
@@ -179,6 +186,7 @@ void Executable::add(Target& target, std::uint32_t stream, const detail::StagedC
     result_.extra_transfers += copy.pieces().size() - 1;
     return executor_.staging_.send_directly(stream, copy, sources_are_final_);
   }
+  staged_copies_.reserve(commands_.schedule().staged_steps);
   if (next_staged_copy_ == staged_copies_.size()) staged_copies_.emplace_back(*context_, copy);
   executor_.staging_.send(stream, staged_copies_[next_staged_copy_++]);
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -55,6 +54,7 @@ class Executable final : public detail::Executable {
 
   void prepare_batch(const detail::BatchLaunch& launches);
   void choose_route(bool caller_waits);
+  [[nodiscard]] bool has_uploads() const;
   [[nodiscard]] bool can_be_graph() const;
   void build_graph(const Graph& previous);
   /// Whether no earlier work can still change what these commands upload.
@@ -71,7 +71,8 @@ class Executable final : public detail::Executable {
   std::size_t next_batch_ = 0;
   std::size_t uploaded_ = 0;  ///< This many of `batches_` have their table on the device.
 
-  std::deque<StagedCopy> staged_copies_;  ///< With slots, there is one for each staged copy.
+  /// With slots, there is one for each staged copy. The driver has their addresses.
+  std::vector<StagedCopy> staged_copies_;
   std::size_t next_staged_copy_ = 0;
   Route route_ = Route::slots;
   std::unique_ptr<StagingBuffer> buffer_;  ///< This is null unless the route is `buffer`.
