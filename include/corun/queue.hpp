@@ -217,15 +217,16 @@ class CORUN_API Queue {
     using FastPath = detail::FastPath<Converted...>;
     if constexpr (FastPath::exists) {
       typename FastPath::Ranges ranges;  // NOLINT(*-member-init)
-      const bool fits = FastPath::fits(geometry, ranges, arguments...);
-      if (fits) {
-        const detail::ArgumentSlot slot = add_cached_launch(
-            detail::key_of(kernel, FastPath::form, geometry), ranges.data(), ranges.size());
+      if (FastPath::fits(geometry, ranges, arguments...)) {
+        const detail::ArgumentSlot slot =
+            add_cached_launch(detail::key_of(kernel.host_address, FastPath::form, geometry),
+                              ranges.data(), ranges.size());
         if (slot.base != nullptr) return FastPath::write(slot, arguments...);
       }
       // Copies, so that the fast path need not put the originals in memory.
       add_launch(detail::NativeKernel{kernel}, detail::Geometry{geometry},
-                 {detail::describe(Converted{arguments})...}, fits ? FastPath::form : 0);
+                 {detail::describe(Converted{arguments})...},
+                 detail::is_plain(geometry) ? FastPath::form : 0);
     } else {
       add_launch(kernel, geometry, {detail::describe(arguments)...}, 0);
     }

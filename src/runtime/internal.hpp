@@ -20,9 +20,6 @@ struct Internal {
   static const Geometry& geometry(const Shape& shape) { return shape.geometry_; }
 
   // The C API calls the same private members as the templates of Queue do.
-  static constexpr auto add_launch =
-      static_cast<void (Queue::*)(const Kernel&, const Geometry&, List<Argument>)>(
-          &Queue::add_launch);
   static constexpr auto run_map =
       static_cast<MapReport (Queue::*)(const Kernel&, const Domain&, List<Argument>)>(
           &Queue::run_map);

@@ -16,8 +16,8 @@ namespace corun::detail {
 class LaunchCache {
  public:
   struct Entry {
-    /// Its kernel is null unless it is a `__global__` function, and its form is 0 unless launches
-    /// like it may take the fast path.
+    /// Its form is 0 unless launches like it may take the fast path. Its kernel is then null too,
+    /// unless that is a `__global__` function.
     LaunchKey key;
     const KernelState* kernel;  ///< The window holds it.
     BlockShape block;
@@ -26,6 +26,10 @@ class LaunchCache {
     /// This is set if launches of its form have a bare argument, and is `BareLaunch::declared`.
     std::optional<std::uint64_t> declared;
     bool is_plain;  ///< The declared ranges are all that such a launch accesses.
+
+    [[nodiscard]] bool takes(const ArgumentLayout::Sides& grid) const {
+      return layout != nullptr && layout->takes(grid);
+    }
   };
 
   /// Finds a launch that differs only in its grid and in the values of its arguments.

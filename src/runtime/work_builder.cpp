@@ -12,6 +12,9 @@ namespace {
 using Kind = plan::Task::Kind;
 using Memory = Endpoint::Memory;
 
+// A window's first few kernel configs are searched in turn, so that a short one fills no table.
+constexpr std::uint32_t unhashed_configs = 4;
+
 graph::Mode graph_mode(Mode mode) {
   using enum graph::Mode;
   static constexpr std::array of_mode{read, write, write, accumulate};
@@ -66,11 +69,11 @@ std::size_t WorkBuilder::ConfigHash::operator()(const ConfigKey& key) const {
 std::shared_ptr<Work> WorkBuilder::exchange(std::shared_ptr<Work> next) {
   if (next) next->slot_bytes = slot_bytes_;
 
-  configs_.clear();
+  if (!configs_.empty()) configs_.clear();
   launch_cache_.clear();
   recently_held_ = {};
   last_target_ = last_source_ = {};
-  for (std::uint32_t i = 0; next && i < next->kernels.size(); ++i) {
+  for (std::uint32_t i = unhashed_configs; next && i < next->kernels.size(); ++i) {
     configs_[{next->kernels[i].kernel.get(), next->kernels[i].block}] = i;
   }
   return std::exchange(work_, std::move(next));
@@ -95,27 +98,33 @@ inline std::uint32_t WorkBuilder::config_of(const std::shared_ptr<KernelState>& 
 std::uint32_t WorkBuilder::find_config(const std::shared_ptr<KernelState>& kernel,
                                        const BlockShape& block) {
   const ConfigKey key{kernel.get(), block};
-  const auto [entry, is_new] =
-      configs_.try_emplace(key, static_cast<std::uint32_t>(work_->configs.size()));
-  if (is_new) {
-    plan::KernelConfig config{kernel->name(), mix(ConfigHash{}(key), relaxed_math_ ? 1 : 0),
-                              block.count()};
-    kernel->describe(block, relaxed_math_, config);
-    work_->configs.push_back(config);
-    work_->kernels.push_back({kernel, block});
+  const auto count = static_cast<std::uint32_t>(work_->configs.size());
+  for (std::uint32_t i = 0; i < std::min(count, unhashed_configs); ++i) {
+    if (work_->kernels[i].kernel == kernel && work_->kernels[i].block == block) return i;
   }
-  return entry->second;
+  if (count >= unhashed_configs) {
+    const auto [entry, is_new] = configs_.try_emplace(key, count);
+    if (!is_new) return entry->second;
+  }
+  plan::KernelConfig config{kernel->name(), mix(ConfigHash{}(key), relaxed_math_ ? 1 : 0),
+                            block.count()};
+  kernel->describe(block, relaxed_math_, config);
+  work_->configs.push_back(config);
+  work_->kernels.push_back({kernel, block});
+  return count;
 }
 
 void WorkBuilder::add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
-                             std::span<const Argument> arguments) {
-  check_and_append(kernel, geometry, arguments, {});
+                             std::span<const Argument> arguments, std::uint64_t form) {
+  const bool opens_fast_path = form != 0 && !keeps_declarations_;
+  check_and_append(kernel, geometry, arguments,
+                   opens_fast_path ? key_of(kernel.get(), form, geometry) : LaunchKey{});
 }
 
 void WorkBuilder::add_launch(const NativeKernel& kernel, const Geometry& geometry,
                              std::span<const Argument> arguments, std::uint64_t form) {
   // CORUN_CHECK needs each argument's declaration, which the fast path does not keep.
-  const LaunchKey key = key_of(kernel, keeps_declarations_ ? 0 : form, geometry);
+  const LaunchKey key = key_of(kernel.host_address, keeps_declarations_ ? 0 : form, geometry);
   if (const LaunchCache::Entry* const cached = launch_cache_.find(kernel)) {
     return check_and_append(work_->kernels[cached->config].kernel, geometry, arguments, key);
   }
@@ -139,7 +148,12 @@ void WorkBuilder::check_and_append(const std::shared_ptr<KernelState>& owner,
       }
     }
     const bool declares_memory = add_uses(arguments);
-    const auto [block, blocks] = kernel.check(geometry, arguments);
+    // A launch that is like a cached one comes here if it takes a buffer or a rectangle.
+    const LaunchCache::Entry* const alike = key.form != 0 ? launch_cache_.find(key) : nullptr;
+    const bool is_known = alike != nullptr && alike->takes(key.grid);
+    const auto& [x, y, z] = key.grid;
+    const auto [block, blocks] = is_known ? KernelState::CheckedLaunch{alike->block, x * y * z}
+                                          : kernel.check(geometry, arguments);
     if (blocks == 0) return abandon_task(detail);
 
     kernel.pack(geometry, block, arguments, work_->details);
@@ -148,7 +162,8 @@ void WorkBuilder::check_and_append(const std::shared_ptr<KernelState>& owner,
       kernel.footprint_program(false);
       work_->bare_launches.push_back({work_->accesses.tasks(), *declared});
     }
-    end_task({Kind::launch, config_of(owner, block, key, declared), blocks, detail},
+    const std::uint32_t config = is_known ? alike->config : config_of(owner, block, key, declared);
+    end_task({Kind::launch, config, blocks, detail},
              declared || !declares_memory || kernel.implicit().unknown);
   } catch (const Error& error) {
     abandon_task(detail);
@@ -206,7 +221,7 @@ std::span<const Argument> WorkBuilder::declare_buffers(const KernelState& kernel
                                                              std::span<const PlainRange> ranges) {
   static_assert(max_bytes <= call_order_token, "a plain range must not reach a token");
   const LaunchCache::Entry* const entry = launch_cache_.find(key);
-  if (entry == nullptr || entry->layout == nullptr || !entry->layout->takes(key.grid)) return {};
+  if (entry == nullptr || !entry->takes(key.grid)) return {};
 
   Work& work = *work_;
   const std::size_t detail = work.details.size();

@@ -29,10 +29,10 @@ class WorkBuilder {
   /// Goes on with `next`, and returns the work so far.
   std::shared_ptr<Work> exchange(std::shared_ptr<Work> next);
 
-  /// These two check a launch and then append it. An empty launch adds nothing.
+  /// These two check a launch and then append it. An empty launch adds nothing. With a `form` other
+  /// than 0, launches like this one may then take the fast path.
   void add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,
-                  std::span<const Argument> arguments);
-  /// With a `form` other than 0, launches like this one may then take the fast path.
+                  std::span<const Argument> arguments, std::uint64_t form = 0);
   void add_launch(const NativeKernel& kernel, const Geometry& geometry,
                   std::span<const Argument> arguments, std::uint64_t form);
 

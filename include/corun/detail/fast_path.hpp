@@ -21,19 +21,23 @@ struct PlainRange {
   Mode mode;
 };
 
-/// A launch of a `__global__` function, but for its arguments' values.
+/// A launch, but for its arguments' values.
 struct LaunchKey {
-  const void* kernel;
+  const void* kernel;  ///< This is a `__global__` function, or else the state of a Kernel.
   std::uint64_t form;  ///< This is equal for arguments of the same kinds and sizes, and never 0.
   std::array<std::size_t, 3> grid;
   std::array<std::size_t, 3> block;
   std::size_t shared_bytes;
 };
 
-inline LaunchKey key_of(const NativeKernel& kernel, std::uint64_t form, const Geometry& geometry) {
+inline LaunchKey key_of(const void* kernel, std::uint64_t form, const Geometry& geometry) {
   const auto sides = [](const Dim& dim) { return std::array{dim.x, dim.y, dim.z}; };
-  return {kernel.host_address, form, sides(geometry.extent), sides(geometry.block),
-          geometry.shared_bytes};
+  return {kernel, form, sides(geometry.extent), sides(geometry.block), geometry.shared_bytes};
+}
+
+inline bool is_plain(const Geometry& geometry) {
+  return geometry.counts == Geometry::Counts::blocks &&
+         (geometry.offset.x | geometry.offset.y | geometry.offset.z) == 0;
 }
 
 /// Where each argument goes. `base` is null if the launch has to go the long way.
@@ -122,9 +126,7 @@ struct FastPath {
   CORUN_INLINE static bool fits(const Geometry& geometry, Ranges& ranges,
                                 const Arguments&... arguments) {
     PlainRange* next = ranges.data();
-    return geometry.counts == Geometry::Counts::blocks &&
-           (geometry.offset.x | geometry.offset.y | geometry.offset.z) == 0 &&
-           (take_ranges(arguments, next) && ...);
+    return is_plain(geometry) && (take_ranges(arguments, next) && ...);
   }
 
   CORUN_INLINE static void write(ArgumentSlot slot, const Arguments&... arguments) {

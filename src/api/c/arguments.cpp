@@ -1,7 +1,6 @@
 #include "api/c/arguments.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "api/c/handles.hpp"
@@ -11,19 +10,12 @@ namespace {
 
 using Kind = detail::Argument::Kind;
 
-bool is_access(const corun_argument& argument) {
-  return number_of(argument.kind) >= CORUN_IN && number_of(argument.kind) <= CORUN_ACCUMULATE;
-}
-
 detail::Use use_of(const corun_argument& argument) {
-  using detail::Mode;
   if (!is_access(argument))
     reject("it must be CORUN_IN, CORUN_OUT, CORUN_INOUT or CORUN_ACCUMULATE");
-  constexpr std::array modes{Mode::in, Mode::out, Mode::inout, Mode::accumulate};
   const detail::Span span = span_of(argument.range);
-  return {span.place,     argument.first,
-          span.bytes,     std::max<std::size_t>(argument.rows, 1),
-          argument.pitch, modes.at(argument.kind - CORUN_IN)};
+  return {span.place,     argument.first,   span.bytes, std::max<std::size_t>(argument.rows, 1),
+          argument.pitch, mode_of(argument)};
 }
 
 detail::Argument value_of(Kind kind, const corun_argument& argument) {

@@ -4,6 +4,7 @@
 
 #include <corun/corun.h>
 
+#include <array>
 #include <cstring>
 #include <span>
 #include <vector>
@@ -20,6 +21,17 @@ int number_of(const Enum& field) {
   int number = 0;
   std::memcpy(&number, &field, sizeof number);
   return number;
+}
+
+inline bool is_access(const corun_argument& argument) {
+  return number_of(argument.kind) >= CORUN_IN && number_of(argument.kind) <= CORUN_ACCUMULATE;
+}
+
+/// The argument must be an access.
+inline detail::Mode mode_of(const corun_argument& argument) {
+  using detail::Mode;
+  static constexpr std::array modes{Mode::in, Mode::out, Mode::inout, Mode::accumulate};
+  return modes[argument.kind - CORUN_IN];
 }
 
 detail::Geometry geometry_of(const corun_shape& shape);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "api/c/handles.hpp"
+#include "api/c/plain_arguments.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/internal.hpp"
 #include "runtime/queue_state.hpp"
@@ -76,10 +77,22 @@ corun_status corun_queue_launch(corun_queue* queue, const corun_kernel* kernel,
                                 const corun_shape* shape, const corun_argument* arguments,
                                 size_t count) {
   return guarded([&] {
-    const auto converted = arguments_for(given(queue, "the queue")->arguments, "launch",
-                                         kernel_of(kernel), arguments, count);
-    call(queue, Internal::add_launch, kernel_of(kernel),
-         corun::c::geometry_of(*given(shape, "the shape")), converted);
+    corun::detail::QueueState& state = *Internal::state(queue_of(queue));
+    const auto& kernel_state = Internal::state(kernel_of(kernel));
+    const corun::detail::Geometry geometry = corun::c::geometry_of(*given(shape, "the shape"));
+    std::uint64_t form = 0;
+    if (queue->api == corun::detail::Api::cuda && is_plain(geometry)) {
+      const corun::c::PlainArguments plain{arguments, count};
+      form = plain.form();
+      const corun::detail::ArgumentSlot slot =
+          form == 0
+              ? corun::detail::ArgumentSlot{}
+              : state.add_cached_launch(key_of(kernel_state.get(), form, geometry), plain.ranges());
+      if (slot.base != nullptr) return plain.write(slot);
+    }
+    const auto converted =
+        arguments_for(queue->arguments, "launch", kernel_of(kernel), arguments, count);
+    state.add([&](auto& builder) { builder.add_launch(kernel_state, geometry, converted, form); });
   });
 }
 
