@@ -6,7 +6,7 @@ endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+nanobind_add_module(_core NOMINSIZE LTO NB_SUPPRESS_WARNINGS
   src/arguments.cpp src/batch.cpp src/device.cpp src/frameworks.cpp src/launches.cpp
   src/memory.cpp src/module.cpp src/queue.cpp src/strides.cpp)
 # A launch makes many short calls into Python.

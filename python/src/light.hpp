@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -22,8 +23,9 @@ class Light {
   }
 
   static nb::object make(T value) {
-    Object* const object = PyObject_New(Object, type);
+    Object* const object = spare_count > 0 ? spares[--spare_count] : PyObject_New(Object, type);
     if (object == nullptr) throw nb::python_error{};
+    Py_SET_REFCNT(&object->head, 1);
     std::construct_at(&object->value, std::move(value));
     return nb::steal(&object->head);
   }
@@ -42,11 +44,18 @@ class Light {
 
   static void destroy(PyObject* object) {
     std::destroy_at(&reinterpret_cast<Object*>(object)->value);
+    if (spare_count < spares.size()) {
+      spares[spare_count++] = reinterpret_cast<Object*>(object);
+      return;
+    }
     PyObject_Free(object);
     Py_DECREF(type);
   }
 
   static inline PyTypeObject* type = nullptr;
+  /// One launch's objects serve the next. The interpreter's lock guards them.
+  static inline std::array<Object*, 16> spares{};
+  static inline std::size_t spare_count = 0;
 };
 
 }  // namespace corun::python
