@@ -33,6 +33,7 @@ void GraphCache::open(unsigned streams, unsigned misses_before_build) {
   misses_before_build_ = misses_before_build;
   builder_.open(streams);
   branches_ = streams;
+  has_short_start_ = true;
   segments_run_ = 0;
   graphed_launches_ = 0;
 }
@@ -40,7 +41,8 @@ void GraphCache::open(unsigned streams, unsigned misses_before_build) {
 void GraphCache::add(std::uint32_t stream, const Launch& launch) {
   builder_.add(stream, launch);
   // A segment is also long enough to give each of its branches two launches.
-  const std::size_t usual = segments_run_ == 0 ? first_segment_launches : later_segment_launches;
+  const std::size_t usual =
+      has_short_start_ && segments_run_ == 0 ? first_segment_launches : later_segment_launches;
   if (builder_.nodes().size() >= std::max(usual, 2 * branches_)) run_segment();
 }
 

@@ -31,6 +31,9 @@ class GraphCache {
   /// A build costs the host about as much as three runs of a segment save. So a caller that does
   /// not know whether work recurs says how often a segment must have come before it is built.
   void open(unsigned streams, unsigned misses_before_build = 0);
+  /// Call it after `open` to give the first segment the usual length. The device then starts a
+  /// little later, but a long chain needs only one graph.
+  void start_with_full_segment() { has_short_start_ = false; }
   void fork(unsigned /*streams*/) {}
   void join(unsigned /*streams*/) { run_segment(); }
   void signal(std::uint32_t step, std::uint32_t stream) { builder_.signal(step, stream); }
@@ -77,6 +80,7 @@ class GraphCache {
   GraphBuilder builder_;
   std::size_t branches_ = 1;
   unsigned misses_before_build_ = 0;
+  bool has_short_start_ = true;
   std::uint32_t segments_run_ = 0;
   Key key_;
   LruCache<Key, Segment, KeyHash> segments_{max_segments};

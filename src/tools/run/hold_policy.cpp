@@ -93,8 +93,11 @@ void HoldPolicy::note_wait(double began_us) {
       std::exchange(span_has_waited_, true) ? span_us_ + now - began_us : now - span_began_us_;
   History& history = histories_[span_key_];
   if (history.first_us == 0) history.first_us = cost_us();
-  if (static_cast<double>(history.first_us) * history.commands >= hold_limits::us_before_holding)
-    history.is_worth_holding = 1;
+  // The mark is kept for later runs, so one slow run among quick ones must not set it.
+  const double each_us = history.first_us_last_run > 0
+                             ? std::min(history.first_us, history.first_us_last_run)
+                             : history.first_us;
+  if (each_us * history.commands >= hold_limits::us_before_holding) history.is_worth_holding = 1;
 }
 
 float HoldPolicy::cost_us() const {

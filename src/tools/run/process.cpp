@@ -25,6 +25,10 @@ extern "C" int __wrap___cxa_atexit(void (* /*destroy*/)(void*), void* /*object*/
   return 0;
 }
 
+// The linker puts these at the start of the interposer's file and at the end of its code.
+// NOLINTNEXTLINE(*-reserved-identifier,*-identifier-naming)
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+
 namespace corun::run {
 namespace {
 
@@ -81,6 +85,21 @@ KernelCounts& counts_of_kernel(std::string_view name) {
   }
   kernels[index].name.set(name);
   return *(by_name[std::string{name}] = &kernels[index]);
+}
+
+// A kernel older than Linux 5.14 refuses the advice, and the pages then fault as they are used.
+void prefault() {
+  const auto populate = [](const void* begin, const void* end, int advice) {
+    const std::uintptr_t page = sysconf(_SC_PAGESIZE);
+    const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(begin) / page * page;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is the start of the page
+    madvise(reinterpret_cast<void*>(first), reinterpret_cast<std::uintptr_t>(end) - first, advice);
+  };
+  constexpr int populate_read = 22;  // Older headers lack MADV_POPULATE_READ and its sibling.
+  constexpr int populate_write = 23;
+  constexpr std::size_t first_kernels = 32;
+  populate(__ehdr_start, __etext, populate_read);
+  populate(&counts(), &counts().kernels[first_kernels], populate_write);
 }
 
 SignalMask::SignalMask() {

@@ -31,6 +31,10 @@ Counts& counts();
 /// Returns the entry for the kernel of that name, which lasts as long as the process.
 KernelCounts& counts_of_kernel(std::string_view name);
 
+/// Maps in the interposer's code and its first counts. Each page would otherwise fault during the
+/// program's first launches.
+void prefault();
+
 /// A scope in which this thread takes no signal that is sent to the process. Threads that start
 /// within it never do, so the program's signals reach only the program's threads.
 class SignalMask {

@@ -51,7 +51,7 @@ class ContextState::IssueLock {
 
  private:
   Scoped<bool> inside_{is_inside_hook, true};
-  std::scoped_lock<std::mutex> lock_;
+  std::scoped_lock<Mutex> lock_;
 };
 
 /// Takes both locks, with nothing held.
@@ -67,7 +67,7 @@ class ContextState::Exclusive {
 
  private:
   IssueLock issue_lock_;
-  std::unique_lock<std::mutex> hold_lock_;
+  std::unique_lock<Mutex> hold_lock_;
 };
 
 ContextState::ContextState(Histories& histories) : policy_{histories, launch_us, now_us} {}
@@ -84,6 +84,8 @@ void ContextState::open(CUcontext context) {
   despite_failure([&] {
     prepare_to_hold();
     prepare_deadline();
+    prepare_analyses();
+    prefault();
   });
 }
 
@@ -196,7 +198,7 @@ bool ContextState::append(const LaunchCall& call, LaunchConfig& config, Stream& 
   return is_added;
 }
 
-void ContextState::note_held(std::unique_lock<std::mutex>& lock, Stream& stream, bool may_wait) {
+void ContextState::note_held(std::unique_lock<Mutex>& lock, Stream& stream, bool may_wait) {
   stream.held_in = window_number_;
   stream.unused_since.reset();
   if (may_wait) {
@@ -440,9 +442,10 @@ std::optional<CUresult> ContextState::destroy_stream(CUstream stream_handle) {
   {
     const IssueLock lock{*this};
     const std::scoped_lock tables{hold_mutex_};
-    Stream* const stream = streams_.look_up(stream_handle);
+    Stream* const stream = streams_.find(stream_handle);
+    if (stream == nullptr && streams_.look_up(stream_handle) != nullptr)
+      return CUDA_ERROR_INVALID_HANDLE;
     if (stream == nullptr || stream->is_legacy()) return {};
-    if (!stream->is_live) return CUDA_ERROR_INVALID_HANDLE;
     // A query shows a fault, which this call has to return too, but it would invalidate a capture.
     const CUresult status = !why_nothing_is_held().empty()
                                 ? driver()->cuStreamIsCapturing(stream_handle, &capture)

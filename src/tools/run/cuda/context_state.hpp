@@ -16,6 +16,7 @@
 #include "tools/run/cuda/window.hpp"
 #include "tools/run/cuda/window_policy.hpp"
 #include "tools/run/hold_policy.hpp"
+#include "tools/run/mutex.hpp"
 
 namespace corun::run::cuda {
 
@@ -108,7 +109,7 @@ class ContextState {
   bool append(const LaunchCall& call, LaunchConfig& config, Stream& stream);
   template <class Detail>
   bool hold_transfer(plan::Task::Kind kind, const Detail& detail, CUstream stream);
-  void note_held(std::unique_lock<std::mutex>& lock, Stream& stream, bool may_wait);
+  void note_held(std::unique_lock<Mutex>& lock, Stream& stream, bool may_wait);
 
   /// These need the first lock.
   const std::shared_ptr<backend::Context>& context();
@@ -118,13 +119,13 @@ class ContextState {
   void guarded(Action action);
   void release();
 
-  std::mutex issue_mutex_;
+  Mutex issue_mutex_;
   std::shared_ptr<backend::Context> context_;
   std::optional<Issuer> issuer_;
   Window issuing_;
   std::atomic<bool> is_preparing_ = false;  ///< A kernel may be under analysis.
 
-  std::mutex hold_mutex_;
+  Mutex hold_mutex_;
   Window window_;
   std::uint64_t window_number_ = 1;
   bool is_paused_ = false;

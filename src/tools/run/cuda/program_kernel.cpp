@@ -22,6 +22,12 @@ bool is_ready(const std::future<Result>& future) {
   return future.valid() && future.wait_for(std::chrono::seconds{0}) == std::future_status::ready;
 }
 
+void run_in_background(std::function<void()> job) {
+  static Worker worker;
+  const SignalMask mask;
+  worker.post(std::move(job));
+}
+
 int attribute_of(CUfunction function, CUfunction_attribute which) {
   int value = 0;
   driver()->check(driver()->cuFuncGetAttribute(&value, which, function), "query a kernel");
@@ -39,6 +45,10 @@ CompileAnswer ask_compiler(const CompileRequest& request, const std::string& fol
 }
 
 }  // namespace
+
+void prepare_analyses() {
+  run_in_background([] {});
+}
 
 ProgramKernel::ProgramKernel(CUfunction handle) : function{handle} {
   const Driver& real = *driver();
@@ -88,9 +98,7 @@ void ProgramKernel::analyse() {
         if (code.ptx) result.program = footprint::analyze(*code.ptx, entry);
         return result;
       });
-  static Worker analyser;
-  const SignalMask mask;
-  analyser.post([task] { (*task)(); });
+  run_in_background([task] { (*task)(); });
   analysis_ = task->get_future();
 }
 
@@ -158,13 +166,16 @@ void ProgramKernel::send_request(const backend::Context& context) {
         request.cubin = fatbin::as_text(code.cubin);
         return ask_compiler(request, folder, *is_compiling);
       });
-  try {
-    std::future<CompileAnswer> answer = task->get_future();
-    start_thread([task] { (*task)(); });
-    answer_ = std::move(answer);
-  } catch (const std::system_error& error) {
-    analysed_->set_batched({text("its batched form did not compile: ", error.what())});
-  }
+  std::future<CompileAnswer> answer = task->get_future();
+  // Starting a thread takes as long as a hundred launches, so that is left to another thread too.
+  run_in_background([task] {
+    try {
+      start_thread([task] { (*task)(); });
+    } catch (const std::system_error&) {
+      (*task)();
+    }
+  });
+  answer_ = std::move(answer);
 }
 
 void ProgramKernel::load_batched_form(backend::Context& context) {

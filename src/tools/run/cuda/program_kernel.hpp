@@ -90,6 +90,9 @@ class ProgramKernel {
   std::shared_ptr<backend::Kernel> analysed_;
 };
 
+/// Starts the thread that analyses kernels, so that the program's first launches do not have to.
+void prepare_analyses();
+
 /// A kernel is analysed once it has had this many small launches.
 inline constexpr std::uint64_t launches_worth_analysis = 16;
 
