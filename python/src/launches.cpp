@@ -25,6 +25,11 @@ void require_copyable(const Memory& memory) {
   }
 }
 
+/// nanobind's own function takes and drops a reference on the way, which stalls the processor.
+void append(const nb::list& list, nb::handle item) {
+  if (PyList_Append(list.ptr(), item.ptr()) != 0) throw nb::python_error{};
+}
+
 }  // namespace
 
 void Streams::add(const Memory& memory, const Device& device) {
@@ -41,6 +46,11 @@ void Streams::add(const Stream& stream) {
   if (std::ranges::count(streams_, stream) == 0) streams_.push_back(stream);
 }
 
+std::uintptr_t Streams::handle_of(nb::handle current) const {
+  if (!current.is(last_current_.owner)) last_current_ = {stream_from(current), nb::borrow(current)};
+  return last_current_.handle.value_or(0);
+}
+
 Streams::Choice Streams::resolve(nb::handle chosen, const Device& device) const {
   constexpr std::uintptr_t legacy = 1;  // Another name for 0.
   if (!chosen.is_none()) {
@@ -52,7 +62,7 @@ Streams::Choice Streams::resolve(nb::handle chosen, const Device& device) const 
   for (const Stream& stream : streams_) {
     const bool is_fixed = stream.of == Stream::Of::array;
     nb::object current = is_fixed ? nb::object{} : stream.current(device.cuda_index);
-    const std::uintptr_t handle = std::max(is_fixed ? stream.fixed : stream_from(current), legacy);
+    const std::uintptr_t handle = std::max(is_fixed ? stream.fixed : handle_of(current), legacy);
     if (found.handle.value_or(handle) != handle) {
       throw Failure{
           "the arrays' libraries are on different streams; order those, and pass stream="};
@@ -204,9 +214,9 @@ void Launches::describe_array(nb::handle array, const Memory& memory, corun_kind
 void Launches::use(nb::handle array, const Memory& memory, corun_kind kind, corun_argument& to) {
   if (kind != CORUN_IN) require_writable(memory);
   streams_.add(memory, device_);
-  owners_.append(memory.owner);
-  if (!memory.owner.is(array)) owners_.append(array);
-  if (kind != CORUN_IN && memory.is_tensor) written_.append(array);
+  append(owners_, memory.owner);
+  if (!memory.owner.is(array)) append(owners_, array);
+  if (kind != CORUN_IN && memory.is_tensor) append(written_, array);
   to.kind = kind;
   to.bytes = memory.element_bytes;
   to.range = memory.range();

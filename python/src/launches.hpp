@@ -24,7 +24,11 @@ class Streams {
   [[nodiscard]] Choice resolve(nb::handle chosen, const Device& device) const;
 
  private:
+  /// A library's stream keeps its handle, so the answer for the last one is kept.
+  [[nodiscard]] std::uintptr_t handle_of(nb::handle current) const;
+
   std::vector<Stream> streams_;
+  mutable Choice last_current_;
 };
 
 const corun_shape& shape_in(nb::handle object);

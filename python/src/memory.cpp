@@ -190,16 +190,24 @@ void require_resolved(nb::handle tensor, const Memory& memory) {
   }
 }
 
-/// Reads the place and the size of a contiguous tensor in one call, which PyTorch 2.10 and later
-/// offer. Returns false for any other tensor, and for a subclass, which may override its methods.
-bool read_plain_tensor(nb::handle tensor, Memory& memory) {
-  static const nb::handle plain = loaded_type(names().torch, names().tensor).release();
+nb::handle tensor_type() {
+  static const nb::handle type = loaded_type(names().torch, names().tensor).release();
+  return type;
+}
+
+/// Another subclass may override a tensor's methods.
+bool is_plain_tensor(nb::handle tensor) {
   static const nb::handle parameter =
       loaded_type(names().torch_parameter, names().parameter).release();
-  static const DlpackExchange exchange{plain};
+  return tensor.type().is(tensor_type()) || tensor.type().is(parameter);
+}
+
+/// Reads the place and the size of a contiguous tensor in one call, which PyTorch 2.10 and later
+/// offer. Returns false for any other tensor.
+bool read_plain_tensor(nb::handle tensor, Memory& memory) {
+  static const DlpackExchange exchange{tensor_type()};
   nb::dlpack::dltensor view;
-  if (!(tensor.type().is(plain) || tensor.type().is(parameter)) || !exchange.view(tensor, view))
-    return false;
+  if (!exchange.view(tensor, view)) return false;
   const bool is_cuda = view.device.device_type == nb::device::cuda::value;
   if (!is_cuda && view.device.device_type != nb::device::cpu::value) return false;
   if (view.data == nullptr || view.strides == nullptr) return false;
@@ -245,11 +253,16 @@ void read_torch(nb::handle tensor, Axes* axes, Memory& memory) {
   memory.is_tensor = true;
   memory.dtype = dtype.of(tensor);
   memory.element_bytes = element_bytes(memory.dtype);
-  if (axes != nullptr || !read_plain_tensor(tensor, memory)) read_any_tensor(tensor, axes, memory);
+  const bool is_plain = is_plain_tensor(tensor);
+  if (axes != nullptr || !is_plain || !read_plain_tensor(tensor, memory))
+    read_any_tensor(tensor, axes, memory);
   if (memory.place == Place::cuda) memory.stream = Stream{Stream::Of::torch};
   require_resolved(tensor, memory);
   // A tensor lets go of its storage when its `data` is assigned, as `Module.to` does.
-  memory.owner = tensor.attr(names().untyped_storage)();
+  static const nb::handle storage_of =
+      attribute_of(tensor_type(), names().untyped_storage).release();
+  memory.owner = is_plain ? result_of(PyObject_CallOneArg(storage_of.ptr(), tensor.ptr()))
+                          : tensor.attr(names().untyped_storage)();
 }
 
 /// Numba's properties are written in Python. For its own classes, this reads what they would read.
