@@ -58,6 +58,14 @@ Choice simplified(const PlanContext& context, Choice choice) {
   return choice;
 }
 
+/// Such transfers end about as fast as they are enqueued, so more streams would only cost time.
+bool has_only_small_transfers(const PlanContext& context) {
+  return std::ranges::all_of(context.level_groups.groups(), [](const Group& group) {
+    return group.kind != Task::Kind::launch && group.kind != Task::Kind::call &&
+           group.size <= small_transfer_bytes * group.count;
+  });
+}
+
 /// Whether some batch has enough blocks to be coarsened.
 bool can_coarsen(const PlanContext& context, Batch batch) {
   return std::ranges::any_of(context.level_groups.groups(), [&](const Group& group) {
@@ -84,6 +92,9 @@ std::vector<Candidate> candidates(const PlanContext& context) {
   const bool graph = context.replayed && estimate(context, Batch::small, 1).steps > 1;
   const Choice guess = spread(context, Batch::small, graph);
   const Estimate first = estimate(context, guess.batch, guess.streams);
+
+  if (!context.replayed && first.steps < many_steps && has_only_small_transfers(context))
+    return {Candidate{}};
 
   std::vector<Candidate> result{{guess}};
   if (device.concurrent_dispatch) return result;

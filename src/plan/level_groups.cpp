@@ -193,13 +193,12 @@ std::uint64_t LevelGroups::signature(std::span<const KernelConfig> configs) cons
 
 // Tasks of one kind could share a batch or a transfer, and a call or a large copy could take long.
 bool is_too_short_to_plan(std::span<const Task> tasks) {
-  constexpr std::uint64_t small_bytes = 16 << 10;
   if (tasks.size() <= 1) return true;
   std::array<bool, kinds> seen{};
   return std::ranges::all_of(tasks, [&](const Task& task) {
     return !std::exchange(seen[static_cast<std::size_t>(task.kind)], true) &&
            task.kind != Task::Kind::call &&
-           (task.kind == Task::Kind::launch || task.size <= small_bytes);
+           (task.kind == Task::Kind::launch || task.size <= small_transfer_bytes);
   });
 }
 

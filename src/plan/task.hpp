@@ -31,6 +31,9 @@ struct Task {
 /// A copy in a slot may be moved by less than this, to align it as its other end is.
 inline constexpr std::size_t pack_alignment = 16;
 
+/// A copy or a fill of this size takes the device no longer than it takes the host to enqueue.
+inline constexpr std::uint64_t small_transfer_bytes = 16 << 10;
+
 inline bool is_staged(Task::Kind kind) {
   return kind == Task::Kind::upload || kind == Task::Kind::download;
 }

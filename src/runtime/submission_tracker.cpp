@@ -11,10 +11,10 @@ namespace {
 constexpr std::size_t max_submissions = 256;
 // Short submissions are retired many at a time, and their memory is little.
 constexpr std::size_t max_spare = 4;
-constexpr std::size_t max_short_spare = 16;
+constexpr std::size_t max_short_spare = 32;
 constexpr std::size_t short_tasks = 64;
 constexpr std::size_t max_unseen = 64;
-constexpr double us_between_questions = 40;
+constexpr double us_between_questions = 100;
 
 /// A plan's tasks are stored once, however many of its runs are in flight.
 std::size_t tasks_stored(const Submission& submission) {

@@ -70,12 +70,19 @@ void Streams::wait_on_host(std::uint32_t stream) const {
 bool Streams::is_idle() { return driver_.is_done(driver_.cuStreamQuery(joined())); }
 
 // The default stream itself counts as busy while any stream that it is ordered with is, as stream 0
-// may be. So an event that waits only for it is asked first, although that may lag a moment behind.
+// may be. Once that has happened, an event that waits only for the default stream is asked first,
+// although that may lag a moment behind.
 bool Streams::default_stream_is_idle() {
-  if (!empty_stream_) empty_stream_ = context_.main_stream();
+  if (!empty_stream_) {
+    if (all_blocking_streams_are_idle()) return true;
+    empty_stream_ = context_.main_stream();
+  }
   record(link_.get(), empty_stream_.get());
-  if (driver_.is_done(driver_.cuEventQuery(link_.get()))) return true;
-  // To ask it while such a stream captures a graph would spoil the capture.
+  return driver_.is_done(driver_.cuEventQuery(link_.get())) || all_blocking_streams_are_idle();
+}
+
+// To ask the default stream while such a stream captures a graph would spoil the capture.
+bool Streams::all_blocking_streams_are_idle() const {
   CUstreamCaptureStatus capture{};
   const CUresult status = driver_.cuStreamIsCapturing(CU_STREAM_LEGACY, &capture);
   if (status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return false;

@@ -115,6 +115,7 @@ class Streams {
   void order(CUstream earlier, CUstream later) const;
 
  private:
+  [[nodiscard]] bool all_blocking_streams_are_idle() const;
   /// Warns of a stream or an event for which there was no memory, and throws any other error.
   void do_without(const Error& error);
 
