@@ -110,6 +110,31 @@ TEST_F(Rounding, SeesAFusionThroughWhatTheAssemblerDrops) {
   }
 }
 
+// ptxas finds that %r4 has the bits of 1.0, drops the multiply by it, and fuses the other one.
+TEST_F(Rounding, SeesAFusionThroughAnIntegerSumThatTheAssemblerUndoes) {
+  for (const char* integers : {
+           "add.s32 %r3, %r1, %r2; sub.s32 %r4, %r3, %r1;",
+           "sub.s32 %r3, %r2, %r1; mov.b32 %r5, %r3; add.s32 %r4, %r5, %r1;",
+           "and.b32 %r5, %r1, 255; add.s32 %r3, %r5, %r2; and.b32 %r4, %r3, 0xFF800000;",
+       }) {
+    const ptx::Module module{
+        kernel_with(text("ld.global.u32 %r1, [%rd1+16]; mov.b32 %r2, 0x3F800000;", integers,
+                         "mov.b32 %f7, %r4; mul.f32 %f5, %f1, %f2; mul.rn.f32 %f6, %f5, %f7;",
+                         "add.f32 %f8, %f6, %f3;"))};
+    EXPECT_TRUE(ptx::needs_line_table(ptx::Kernel{module, "k"})) << integers;
+  }
+}
+
+TEST_F(Rounding, LetsAKernelThatCallsHypotfBeCoarsened) {
+  const std::string source = to_ptx(R"(
+    extern "C" __global__ void k(float* x, const float* y) {
+      const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+      x[i] = hypotf(x[i], y[i]);
+    })");
+  const fatbin::KernelCode code{.ptx = std::make_shared<ptx::Module>(source), .target = "sm_90"};
+  EXPECT_EQ(BatchCompiler(code, "k", {ptxas_at(ptxas())}).why_not_coarsened(), "");
+}
+
 TEST_F(Rounding, RefusesASumThatIsFoldedInOnlySomeTurnsOfALoop) {
   const std::string written = explicit_form(R"(
     mov.u32 %r1, 0; mov.f32 %f8, %f1;

@@ -28,9 +28,15 @@ class PossibleConstants {
 
  private:
   [[nodiscard]] bool yields_constant(const Body& body, const Statement& statement) const;
+  [[nodiscard]] bool yields_literal_sum(const Statement& statement) const;
+  [[nodiscard]] bool is_literal_term(const Statement& statement, const Operand& source) const;
+  [[nodiscard]] bool reads_literal_sum(const Statement& statement) const;
 
   std::vector<bool> included_;  ///< For each name.
   std::vector<bool> literal_;   ///< The name's only definition is a `mov` of a literal.
+  /// The name may hold an integer sum with such a name. That is no constant, but an integer
+  /// instruction can make one of it, as in `(x + 1) - x`.
+  std::vector<bool> literal_sum_;
 };
 
 /// Whether a literal may be 0 or 1, of either sign. Compilers write them all in hexadecimal.
@@ -42,7 +48,7 @@ bool may_be_zero_or_one(std::string_view literal) {
 }
 
 PossibleConstants::PossibleConstants(const Body& body)
-    : included_(body.name_count), literal_(body.name_count) {
+    : included_(body.name_count), literal_(body.name_count), literal_sum_(body.name_count) {
   std::vector<bool> defined(body.name_count);
   for (const Statement& statement : body.statements) {
     const auto& operands = statement.operands;
@@ -69,10 +75,13 @@ PossibleConstants::PossibleConstants(const Body& body)
   while (!pending.empty()) {
     const Statement& statement = *pending.back();
     pending.pop_back();
-    if (statement.operands.empty() || !yields_constant(body, statement)) continue;
+    if (statement.operands.empty()) continue;
+    const bool is_constant = yields_constant(body, statement);
+    if (!is_constant && !yields_literal_sum(statement)) continue;
+    std::vector<bool>& marks = is_constant ? included_ : literal_sum_;
     for (const Name& name : statement.operands[0].names) {
-      if (included_[name.id]) continue;
-      included_[name.id] = true;
+      if (marks[name.id]) continue;
+      marks[name.id] = true;
       pending.insert(pending.end(), readers[name.id].begin(), readers[name.id].end());
     }
   }
@@ -108,13 +117,31 @@ bool PossibleConstants::yields_constant(const Body& body, const Statement& state
   }
   if (includes_sources(statement)) return true;
   // Integers obey algebra, so that `k * i` is a constant in the turn where `k` is zero.
-  // Adding a literal makes no constant, whether or not it comes through a register.
-  const bool adds = one_of(statement.opcode, {"add", "sub"});
-  return !precision_of(statement) &&
+  if (precision_of(statement)) return false;
+  return (statement.opcode != "mov" && reads_literal_sum(statement)) ||
          std::ranges::any_of(statement.sources(), [&](const Operand& s) {
-           return !s.names.empty() && includes(s) &&
-                  !(adds && s.names.size() == 1 && literal_[s.names[0].id]);
+           return !s.names.empty() && includes(s) && !is_literal_term(statement, s);
          });
+}
+
+bool PossibleConstants::yields_literal_sum(const Statement& statement) const {
+  if (one_of(statement.opcode, {"mov", "selp", "slct", "shfl"}))
+    return reads_literal_sum(statement);
+  return !precision_of(statement) &&
+         std::ranges::any_of(statement.sources(),
+                             [&](const Operand& s) { return is_literal_term(statement, s); });
+}
+
+bool PossibleConstants::is_literal_term(const Statement& statement, const Operand& source) const {
+  return one_of(statement.opcode, {"add", "sub"}) && source.names.size() == 1 &&
+         literal_[source.names[0].id];
+}
+
+bool PossibleConstants::reads_literal_sum(const Statement& statement) const {
+  return std::ranges::any_of(statement.sources(), [&](const Operand& source) {
+    return std::ranges::any_of(source.names,
+                               [&](const Name& name) { return literal_sum_[name.id]; });
+  });
 }
 
 constexpr std::array precisions{Precision::f16, Precision::f32, Precision::f64};
