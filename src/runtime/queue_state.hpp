@@ -64,7 +64,8 @@ class QueueState {
   /// The caller has yet to write the arguments, so this launch must not be the one to fill a
   /// window. During a submission the window is empty, so its launch cache has no entry to match.
   ArgumentSlot add_cached_launch(const LaunchKey& key, std::span<const PlainRange> ranges) {
-    if (builder_.work().tasks.size() + 1 >= limit_ || device_->lost()) return {};
+    if (builder_.work().tasks.size() + 1 >= limit_) return {};
+    if (device_->lost() || device_->process().forked()) return {};
     return builder_.add_cached_launch(key, ranges);
   }
 

@@ -38,7 +38,8 @@ corun_add_test(cuda_driver_tests SOURCES driver_calls_test.cpp host_memory_test.
 target_include_directories(cuda_driver_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
 corun_add_test(cuda_tests SOURCES bare_arguments_test.cu batching_test.cu borrow_test.cu
-  capture_test.cu origin_test.cu reset_test.cu rounding_test.cu fast_path_test.cu
+  c_fast_path_test.cu capture_test.cu origin_test.cu reset_test.cu rounding_test.cu
+  fast_path_test.cu
   USES corun::corun cuda_test_library cuda_test_stripped cuda_test_unfused cuda_test_without_ptx)
 set_source_files_properties(bare_arguments_test.cu PROPERTIES COMPILE_OPTIONS --extended-lambda)
 
