@@ -2,9 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <numeric>
+#include <random>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -13,6 +17,7 @@
 #include "runtime/device_state.hpp"
 #include "runtime/internal.hpp"
 #include "support/gate.hpp"
+#include "support/seeds.hpp"
 
 namespace corun::cuda {
 namespace {
@@ -211,6 +216,87 @@ TEST_F(DriverCalls, AnUploadWaitsForTheDefaultStream) {
   }
   unchanged().cuCtxPopCurrent(&context);
   unchanged().cuDevicePrimaryCtxRelease(0);
+}
+
+TEST_F(DriverCalls, ALoneUploadWaitsForWhateverMayStillWriteItsSource) {
+  enum class Writer : std::uint8_t { download, host_function, ticket, default_stream };
+  const Device device = open();
+  CUcontext context = nullptr;
+  ASSERT_EQ(unchanged().cuDevicePrimaryCtxRetain(&context, 0), CUDA_SUCCESS);
+  unchanged().cuCtxPushCurrent(context);
+  // The pause gives an upload time to read too early. No result depends on its length.
+  const auto write_late = [](void* target) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+    *static_cast<unsigned*>(target) = 7;
+  };
+  const auto x = device.alloc<unsigned>(1);
+  const auto y = device.alloc<unsigned>(1);
+  for (const Writer writer :
+       {Writer::download, Writer::host_function, Writer::ticket, Writer::default_stream}) {
+    Values value{1};
+    Values result(1);
+    Queue other{device};
+    Queue queue{device};
+    if (writer == Writer::download) {
+      queue.fill(y, 7);
+      queue.copy(value, y);
+    } else if (writer == Writer::default_stream) {
+      unchanged().cuLaunchHostFunc(CU_STREAM_LEGACY, write_late, value.data());
+    } else {
+      (writer == Writer::ticket ? other : queue).call([&] { write_late(value.data()); });
+    }
+    writer == Writer::ticket ? queue.after(other.flush()) : void(queue.flush());
+    queue.copy(x, value);
+    queue.finish();
+    queue.copy(result, x);
+    queue.finish();
+    EXPECT_EQ(result[0], 7) << static_cast<int>(writer);
+  }
+  unchanged().cuCtxPopCurrent(&context);
+  unchanged().cuDevicePrimaryCtxRelease(0);
+}
+
+TEST_F(DriverCalls, WindowsThatAreTooShortToPlanKeepTheOrderOfHostMemory) {
+  constexpr unsigned cells = 2;
+  const Device device = open();
+  const Kernel add = device.compile(kernel_text, "add");
+  const auto x = device.alloc<unsigned>(cells);
+  Values host(cells, 1);
+  Values expected_host = host;
+  Values expected(cells, 2);
+  std::mt19937 random{1};
+  std::array kinds{0, 1, 2, 3};
+  Queue queue{device};
+  queue.fill(x, 2);
+  for (unsigned window = 0; window < testing::seeds(500); ++window) {
+    std::ranges::shuffle(kinds, random);
+    for (const int kind : std::span{kinds}.first(1 + random() % kinds.size())) {
+      const unsigned a = random() % cells;
+      const unsigned b = random() % cells;
+      if (kind == 0) {
+        queue.copy(x.slice(a, 1), std::span{&host[b], 1});
+        expected[a] = expected_host[b];
+      } else if (kind == 1) {
+        queue.copy(std::span{&host[b], 1}, x.slice(a, 1));
+        expected_host[b] = expected[a];
+      } else if (kind == 2) {
+        queue.launch(add, blocks(1, 1), in(x.slice(b, 1)), inout(x.slice(a, 1)));
+        expected[a] += expected[b];
+      } else {
+        queue.fill(x.slice(a, 1), window);
+        expected[a] = window;
+      }
+    }
+    if (random() % 2 == 0) {
+      queue.flush();
+    } else {
+      queue.finish();
+      ASSERT_EQ(host, expected_host) << "window " << window;
+    }
+  }
+  queue.copy(host, x);
+  queue.finish();
+  EXPECT_EQ(host, expected);
 }
 
 // The driver has one thread for host functions, which the first queue keeps to itself.

@@ -123,6 +123,32 @@ TEST_F(Cuda, ABadLaunchIsRejectedAfterGoodOnesLikeIt) {
   EXPECT_EQ(queue.stats().launches, 3);
 }
 
+TEST_F(Cuda, LaunchesOnABufferOrARectangleAreStillCheckedAfterGoodOnesLikeThem) {
+  const Buffer<int> counts = gpu().alloc<int>(4);
+  int* const raw = counts.address();
+  Queue queue{gpu()};
+  queue.fill(counts, 0);
+  const auto launch = [&](const Shape& shape, const auto& use) {
+    queue.launch(count_threads, shape, use);
+  };
+  launch(blocks(1, 8), inout(counts.slice(0, 1)));
+  launch(blocks({2, 3}, 8), inout(counts.slice(1, 1)));
+  launch(blocks(1, 4), inout(counts.slice(2, 1)));
+  launch(blocks(0, 8), inout(counts.slice(2, 1)));
+  launch(items(16, 8), inout(counts.slice(2, 1)));
+  launch(blocks(5, 8), inout(raw + 3, 1));
+  launch(blocks(2, 8), inout(raw, rect(1, 2, 2 * sizeof(int))));
+  const auto first = inout(counts.slice(0, 1));
+  expect_invalid({"too large"}, [&] { launch(blocks({1, 65536}, 8), first); });
+  expect_invalid({"no global offset"}, [&] { launch(blocks(1, 8).offset(1), first); });
+  expect_invalid({"shared memory"}, [&] { launch(blocks(1, 8).shared(1 << 30), first); });
+  expect_invalid({"out of range"}, [&] { launch(blocks(1, 8), inout(counts, range(3, 2))); });
+  expect_invalid({"pitch"}, [&] { launch(blocks(1, 8), inout(raw, rect(1, 2, 1))); });
+  queue.finish();
+  EXPECT_EQ(download(raw, 4), (std::vector{24, 48, 20, 40}));
+  EXPECT_EQ(queue.stats().launches, 6);
+}
+
 TEST_F(Cuda, APlanThatIsRecordedAmidAWindowSharesNoLaunchWithIt) {
   int* const counts = upload<int>({0, 0});
   Queue queue{gpu()};

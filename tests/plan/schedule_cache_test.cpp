@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <functional>
 #include <set>
 
@@ -72,6 +73,33 @@ TEST(ScheduleCache, PlanAfreshWhateverAGlanceMisses) {
     const auto first = plan(before, 3);
     EXPECT_NE(first, plan(after, 1));
   }
+}
+
+TEST(ScheduleCache, OnlySmallTasksOfDifferentKindsAreTooShortToPlan) {
+  using enum Task::Kind;
+  const auto is_too_short = [](const std::vector<Task>& tasks) {
+    return is_too_short_to_plan(tasks);
+  };
+  EXPECT_TRUE(is_too_short({{upload, 0, 1 << 30}}));
+  EXPECT_TRUE(is_too_short({{upload, 0, 64}, {launch, 0, 1 << 30}, {download, 0, 64}}));
+  EXPECT_FALSE(is_too_short({{launch, 0, 1}, {launch, 1, 1}}));
+  EXPECT_FALSE(is_too_short({{upload, 0, 1 << 20}, {launch, 0, 1}}));
+  EXPECT_FALSE(is_too_short({{call}, {launch, 0, 1}}));
+}
+
+TEST(ScheduleCache, GroupingInOrderKeepsTheOrderAndIsNotTakenForAPlan) {
+  Example example = eight_launches();
+  Planner planner;
+  CachedSchedule cached{true};
+  const Choice choice{.batch = Choice::Batch::small};
+  const auto steps = [&] { return cached.schedule(planner, example.input(), choice).steps.size(); };
+  cached.group(planner, example.input());
+  EXPECT_EQ(steps(), 1);
+  cached.group_in_order(example.input());
+  EXPECT_EQ(steps(), 8);
+  EXPECT_TRUE(std::ranges::is_sorted(cached.level_groups().order()));
+  cached.group(planner, example.input());
+  EXPECT_EQ(steps(), 1);
 }
 
 TEST(ScheduleCache, KeepABoundedNumberOfWindowsThatRecur) {

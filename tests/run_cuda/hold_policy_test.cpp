@@ -68,6 +68,21 @@ TEST_F(RunHoldPolicy, WorkIsWorthHoldingOnceThereHasBeenMuchOfItOrItHasTakenLong
   EXPECT_TRUE(is_worth_holding(3));
 }
 
+TEST_F(RunHoldPolicy, ASlowRunMarksWorkAsWorthHoldingOnlyIfTheLastWasNotQuick) {
+  constexpr float slow_us = 1000;
+  histories[1].first_us_last_run = 1;
+  span(8, slow_us, slow_us, 1);
+  EXPECT_EQ(histories[1].is_worth_holding, 0);
+
+  histories[2].first_us_last_run = slow_us;
+  span(8, 1, 1, 2);
+  EXPECT_EQ(histories[2].is_worth_holding, 0);
+
+  histories[3].first_us_last_run = slow_us;
+  span(8, slow_us, slow_us, 3);
+  EXPECT_EQ(histories[3].is_worth_holding, 1);
+}
+
 TEST_F(RunHoldPolicy, NeedsNoTrialIfPassingThroughCouldNotBeFaster) {
   EXPECT_EQ(held_spans(1000, command_us / 2, 3), 1000);
 }
