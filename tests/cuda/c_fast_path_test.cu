@@ -116,14 +116,14 @@ class CFastPath : public Cuda {
     }
     corun_argument& source = all[1];
     // The kernel does not use this one as an address, so any change to it is safe.
-    corun_argument spare{};
+    corun_argument spare = source;
     corun_argument& number = all.size() > 2 ? all[2 + random() % parameters.size()] : spare;
     const auto pick = [&](const auto& choices) { return choices[random() % choices.size()]; };
     const auto as_value = [&](std::size_t word) { return corun_value(&addresses[word], 8); };
     // clang-format off
     switch (random() % 60) {
       case 0: number.bytes = pick(std::array{0, 1, 2, 3, 4, 8}); break;
-      case 1: number.kind = pick(std::array{CORUN_VALUE, CORUN_INTEGER, CORUN_FLOAT}); break;
+      case 1: number.kind = CORUN_VALUE; break;
       case 2: number.kind = pick(std::array{CORUN_LOCAL, CORUN_CHUNK_LENGTH, CORUN_BARE}); break;
       case 3: number.value = nullptr; break;
       case 4: number = corun_access(CORUN_IN, corun_pointer(nullptr, 0)); break;
@@ -136,7 +136,7 @@ class CFastPath : public Cuda {
       case 11: source.rows = 2, source.pitch = 8, source.first = 0; break;
       case 12: source.rows = 1, source.pitch = 3; break;
       case 13: source.range = corun_slice(buffer, 0, pick(std::array{8, 16})); break;
-      case 14: source.kind = pick(std::array{CORUN_INOUT, CORUN_BARE, corun_kind{}}); break;
+      case 14: source.kind = pick(std::array{CORUN_INOUT, CORUN_BARE, CORUN_LOCAL}); break;
       case 15: source.is_reached = 1; break;
       case 16: source.is_reached = 1, all.insert(all.begin() + 1, as_value(from)); break;
       case 17:
@@ -149,6 +149,8 @@ class CFastPath : public Cuda {
       case 24: launch.shape.shared_bytes = pick(std::array{16, 1 << 30}); break;
       case 25: launch.shape.counts = CORUN_ITEMS; break;
       case 26: launch.shape.rank = pick(std::array{0, 2}); break;
+      case 27:
+      case 28: number.kind = number.kind == CORUN_FLOAT ? CORUN_INTEGER : CORUN_FLOAT; break;
       default: break;
     }
     // clang-format on
@@ -242,7 +244,8 @@ TEST_F(CFastPath, AKernelThatTakesTheAddressOfAReleasedOneIsNotLikeIt) {
 
 TEST_F(CFastPath, CheckSeesAWrongDeclarationAfterGoodLaunchesLikeIt) {
   ASSERT_NO_FATAL_FAILURE(load({}));
-  const std::string before = std::getenv("CORUN_CHECK");
+  const char* const given = std::getenv("CORUN_CHECK");
+  const std::string before = given != nullptr ? given : "";
   setenv("CORUN_CHECK", "1", 1);
   corun_queue* const queue = make_queue(CORUN_STRATEGY_STREAMS);
   setenv("CORUN_CHECK", before.c_str(), 1);

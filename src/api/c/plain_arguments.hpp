@@ -68,7 +68,7 @@ class PlainArguments {
     const int kind = number_of(argument.kind);
     if (is_number(argument)) {
       const std::size_t bytes = argument.bytes;
-      if (argument.value == nullptr || !(bytes == 4 || bytes == 8 || bytes == 2 || bytes == 1))
+      if (argument.value == nullptr || (bytes != 4 && bytes != 8 && bytes != 2 && bytes != 1))
         return not_plain;
       const unsigned kind_index = kind == CORUN_VALUE ? 0 : kind == CORUN_INTEGER ? 1 : 2;
       return first_number + 4 * kind_index + std::countr_zero(bytes);
