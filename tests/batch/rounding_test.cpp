@@ -92,6 +92,25 @@ TEST_F(Rounding, DoesNotTakeAMultiplyByOneForTheFusedProduct) {
   EXPECT_THAT(written, HasSubstr("does not round `add.f32 %f8, %f6, %f3;` in one way"));
 }
 
+TEST_F(Rounding, KeepsOrRefusesAFusionThroughAOneThatOnlyTheAssemblerKnows) {
+  for (const char* one : {"setp.ne.s32 %p1, %r1, 1; @%p1 ret; cvt.rn.f32.s32 %f7, %r1;",
+                          "add.s32 %r2, %r1, 0x3f800000; sub.s32 %r2, %r2, %r1; mov.b32 %f7, %r2;",
+                          "and.b32 %r2, %r1, 0; add.s32 %r2, %r2, 0x3f800000; mov.b32 %f7, %r2;"}) {
+    for (const char* multiply : {"mul.rn.f32", "mul.f32"}) {
+      for (const char* other_use : {"", "st.global.f32 [%rd1+4], %f5;"}) {
+        const std::string statements =
+            text("ld.global.u32 %r1, [%rd1+16];", one, "mul.f32 %f5, %f1, %f2;", multiply,
+                 " %f6, %f5, %f7; add.f32 %f8, %f6, %f3;", other_use);
+        const std::string written = explicit_form(statements);
+        if (written.find("in one way") != std::string::npos) continue;
+        EXPECT_EQ(operations_of(testing::bytes_of(assemble(written)), "k"),
+                  operations_of(testing::bytes_of(assemble(kernel_with(statements))), "k"))
+            << statements;
+      }
+    }
+  }
+}
+
 TEST_F(Rounding, RefusesASumThatIsFusedInOnlySomeTurnsOfALoop) {
   const std::string written = explicit_form(R"(
     ld.global.u32 %r1, [%rd1+16]; mov.f32 %f8, %f1; mov.f32 %f5, %f2;

@@ -211,6 +211,10 @@ bool may_pass_on(const Statement& statement, const PossibleConstants& constants)
     return false;
   }
   if (!precision_of(statement)) return true;
+  // ptxas has many ways to learn that a register holds 1, such as from the branch that leads here.
+  const auto is_register = [](const Operand& source) { return !source.names.empty(); };
+  if (statement.opcode == "mul" && std::ranges::all_of(statement.sources(), is_register))
+    return true;
   if (one_of(statement.opcode, {"mul", "div", "add", "sub"})) {
     return constants.may_be_identity(statement);
   }
