@@ -25,6 +25,7 @@ class Code(NamedTuple):
 class Compiled(NamedTuple):
     kernel: Kernel
     owner: Any  # This keeps the function's module loaded.
+    variants: dict[object, Any]  # `kept_variant` fills this.
 
 
 def borrow(
@@ -40,7 +41,7 @@ def borrow(
             stacklevel=2,
         )
         image = b""
-    return Compiled(device._borrow(function, image, name), owner)
+    return Compiled(device._borrow(function, image, name), owner, {})
 
 
 def _fatbin(code: Code) -> bytes:

@@ -13,7 +13,7 @@ import numpy as np
 from corun._borrow import KEPT_KERNELS, Code, Compiled, UnknownCode, borrow
 from corun._core import Device
 from corun._error import Error
-from corun._variant import Variant, require_no_names, require_same_device
+from corun._variant import Variant, kept_variant, require_no_names, require_same_device
 
 STREAM = "cupy"
 DEPENDS_ON_LAYOUTS = False
@@ -37,8 +37,19 @@ def specialize(
     compiled, sizes = _compiled(device, _Loaded(kernel))
     if len(values) != len(sizes):
         raise Error(f"{kernel.name} takes {len(sizes)} arguments, not {len(values)}", "invalid")
+    return kept_variant(
+        compiled,
+        values,
+        places,
+        names,
+        lambda: _variant(compiled, kernel.name, values, places, sizes),
+    )
 
-    variant = Variant(compiled, kernel.name, values)
+
+def _variant(
+    compiled: Compiled, name: str, values: Sequence[Any], places: Sequence[str], sizes: list[int]
+) -> Variant:
+    variant = Variant(compiled, name, values)
     for index, (value, place, size) in enumerate(zip(values, places, sizes, strict=True)):
         if place == "device":
             variant.add("p", index)

@@ -9,7 +9,7 @@ import triton
 from corun._borrow import KEPT_KERNELS, Code, Compiled, UnknownCode, borrow
 from corun._core import Device
 from corun._error import Error
-from corun._variant import Variant, require_same_device
+from corun._variant import Variant, kept_variant, require_same_device
 
 STREAM = "triton"
 DEPENDS_ON_LAYOUTS = False
@@ -51,15 +51,25 @@ def specialize(
     positional = len(values) - len(names)
     if positional > len(function.params):
         raise Error(f"{name} takes {len(function.params)} arguments, not {positional}", "invalid")
-    keys = [*function.arg_names[:positional], *names]
     named = dict(zip(names, values[positional:], strict=True))
     kernel = function.run(*values[:positional], grid=None, warmup=True, **named)
     kernel = kernel.result() if hasattr(kernel, "result") else kernel
+    compiled = _compiled(device, kernel)
+    keys = [*function.arg_names[:positional], *names]
+    return kept_variant(
+        compiled, values, places, names, lambda: _variant(compiled, function, values, places, keys)
+    )
+
+
+def _variant(
+    compiled: Compiled, function: Any, values: Sequence[Any], places: Sequence[str], keys: list[str]
+) -> Variant:
+    kernel = compiled.owner
     defaults = {one.name: one.default for one in function.params if one.has_default}
 
     variant = Variant(
-        _compiled(device, kernel),
-        name,
+        compiled,
+        function.__name__,
         values,
         # What is no parameter is an option for the compiler, such as num_warps.
         fixed={index for index, key in enumerate(keys) if key not in function.arg_names},

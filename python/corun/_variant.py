@@ -57,6 +57,25 @@ def is_plain(value: Any) -> bool:
     )
 
 
+def kept_variant(
+    compiled: Compiled,
+    values: Sequence[Any],
+    places: Sequence[str],
+    names: Sequence[str],
+    make: Callable[[], Variant],
+) -> Variant:
+    """Spares later batches the call of `make`, if the values' types say all that it depends on."""
+    key = (*names, *places, *map(type, values))
+    variant: Variant | None = compiled.variants.get(key)
+    if variant is None:
+        variant = make()
+        given = zip(values, places, strict=True)
+        if all(place == "device" or value is None or is_plain(value) for value, place in given):
+            variant.values = ()  # These would keep the arrays alive.
+            compiled.variants[key] = variant
+    return variant
+
+
 def require_no_names(kernel: str, names: Sequence[str]) -> None:
     if names:
         raise TypeError(f"{kernel} takes no arguments by name, such as {names[0]}")

@@ -8,10 +8,7 @@ namespace corun::python {
 namespace {
 
 std::size_t size_from(nb::handle number) {
-  const Py_ssize_t size = PyLong_CheckExact(number.ptr())
-                              ? PyLong_AsSsize_t(number.ptr())
-                              : PyNumber_AsSsize_t(number.ptr(), PyExc_OverflowError);
-  if (size == -1 && PyErr_Occurred() != nullptr) throw nb::python_error{};
+  const Py_ssize_t size = signed_number_in(number);
   if (size < 0) throw Failure{"a size is negative: " + std::to_string(size)};
   return size;
 }

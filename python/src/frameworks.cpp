@@ -10,6 +10,7 @@ namespace corun::python {
 namespace {
 
 constexpr std::size_t most_variants = 64;
+constexpr std::size_t words_for_value = 3;
 
 std::uintptr_t identity_of(nb::handle object) {
   return reinterpret_cast<std::uintptr_t>(object.ptr());
@@ -19,7 +20,10 @@ std::uintptr_t identity_of(nb::handle object) {
 /// that fit 64, and unsigned ones. Triton also compiles for 1 and for multiples of 16.
 std::uintptr_t class_of_integer(nb::handle integer, bool by_value) {
   int overflow = 0;
-  const long long number = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
+  Py_ssize_t small = 0;
+  const long long number = read_small_int(integer, small)
+                               ? small
+                               : PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
   std::uintptr_t range = std::in_range<std::int32_t>(number) ? 0 : 1;
   auto bits = static_cast<std::uint64_t>(number);
   if (overflow != 0) {
@@ -52,13 +56,16 @@ FrameworkKernel::FrameworkKernel(nb::handle kernel)
 const Variant& FrameworkKernel::select(const Device& device, Objects values, Objects names,
                                        nb::list& owners) {
   values_.resize(values.size());
-  key_.clear();
-  key_.push_back(names.size());
-  for (PyObject* const name : names) key_.push_back(identity_of(name));
+  // Each value has its words at a fixed place, and what there is to say of layouts follows them.
+  const std::size_t first_word = 2 + names.size();
+  key_.resize(first_word + words_for_value * values.size());
+  key_[0] = values.size();
+  key_[1] = names.size();
+  std::ranges::transform(names, key_.begin() + 2, identity_of);
   for (std::size_t i = 0; i < values.size(); ++i) {
     naming_argument(name_, i, [&] {
       read(values[i], values_[i]);
-      add_to_key(values_[i]);
+      add_to_key(values_[i], first_word + words_for_value * i);
     });
   }
   for (const Variant& variant : variants_) {
@@ -84,17 +91,19 @@ void FrameworkKernel::read(nb::handle given, Value& value) const {
   value.is_array = !is_scalar && find_memory(given, axes, value.memory);
 }
 
-void FrameworkKernel::add_to_key(const Value& value) {
-  key_.push_back(identity_of(value.object.type()));
+void FrameworkKernel::add_to_key(const Value& value, std::size_t first_word) {
+  std::uintptr_t* const words = &key_[first_word];
+  words[0] = identity_of(value.object.type());
   if (!value.is_array) {
     const bool is_integer = PyLong_CheckExact(value.object.ptr());
-    key_.push_back(is_integer ? class_of_integer(value.object, depends_on_values_) : 0);
+    words[1] = is_integer ? class_of_integer(value.object, depends_on_values_) : 0;
+    words[2] = 0;
     return;
   }
   const Memory& memory = value.memory;
-  key_.push_back(identity_of(memory.dtype));
-  key_.push_back(static_cast<unsigned>(memory.place) << 2U | (memory.is_read_only ? 2U : 0U) |
-                 (depends_on_values_ && memory.start % 16 == 0 ? 1U : 0U));
+  words[1] = identity_of(memory.dtype);
+  words[2] = 16U | static_cast<unsigned>(memory.place) << 2U | (memory.is_read_only ? 2U : 0U) |
+             (depends_on_values_ && memory.start % 16 == 0 ? 1U : 0U);
   if (!depends_on_layouts_) return;
   // An axis with one element or none has no order, and each framework has its own rules for it.
   const bool is_ambiguous =

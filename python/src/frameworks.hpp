@@ -51,7 +51,7 @@ class FrameworkKernel {
 
  private:
   void read(nb::handle given, Value& value) const;
-  void add_to_key(const Value& value);
+  void add_to_key(const Value& value, std::size_t first_word);
   [[nodiscard]] bool suits(const Variant& variant) const;
   [[nodiscard]] nb::list objects() const;
   const Variant& specialize(const Device& device, Objects names, nb::list& owners);

@@ -108,6 +108,28 @@ inline Objects objects_in(nb::handle tuple) {
           static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
 }
 
+/// Reads an `int` below 2^30 with no call. Returns false for any other object.
+inline bool read_small_int([[maybe_unused]] nb::handle object, [[maybe_unused]] Py_ssize_t& to) {
+#if PY_VERSION_HEX >= 0x030C0000
+  auto* const number = reinterpret_cast<PyLongObject*>(object.ptr());
+  if (PyLong_CheckExact(object.ptr()) && PyUnstable_Long_IsCompact(number) != 0) {
+    to = PyUnstable_Long_CompactValue(number);
+    return true;
+  }
+#endif
+  return false;
+}
+
+/// Takes an `int`, or any object that can be an index.
+inline Py_ssize_t signed_number_in(nb::handle number) {
+  Py_ssize_t value = 0;
+  if (read_small_int(number, value)) return value;
+  value = PyLong_CheckExact(number.ptr()) ? PyLong_AsSsize_t(number.ptr())
+                                          : PyNumber_AsSsize_t(number.ptr(), PyExc_OverflowError);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error{};
+  return value;
+}
+
 inline std::string type_name_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 inline bool is_numpy_scalar(nb::handle object) {

@@ -175,7 +175,9 @@ void Launches::describe_as(char code, nb::handle given) {
     return store_bytes(code == 's' ? CORUN_BARE : CORUN_VALUE, nb::cast<nb::bytes>(bytes));
   }
   if (code == '?') return store(CORUN_VALUE, PyObject_IsTrue(given.ptr()) == 1);
-  const std::uint64_t number = PyLong_AsUnsignedLongLongMask(given.ptr());
+  Py_ssize_t small = 0;
+  const std::uint64_t number =
+      read_small_int(given, small) ? small : PyLong_AsUnsignedLongLongMask(given.ptr());
   if (number == UINT64_MAX && PyErr_Occurred() != nullptr) throw nb::python_error{};
   store(CORUN_VALUE, number, code - '0');  // The low bytes come first.
 }

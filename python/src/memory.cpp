@@ -71,6 +71,7 @@ nb::object attribute_of(nb::handle object, nb::handle name) {
 }
 
 std::size_t number_in(nb::handle number) {
+  if (Py_ssize_t small = 0; read_small_int(number, small) && small >= 0) return small;
   const std::size_t value = PyLong_AsSize_t(number.ptr());
   if (value == SIZE_MAX && PyErr_Occurred() != nullptr) throw nb::python_error{};
   return value;
@@ -85,14 +86,6 @@ std::size_t element_bytes(nb::handle dtype) {
     Py_XSETREF(last_dtype, Py_NewRef(dtype.ptr()));
   }
   return last;
-}
-
-std::ptrdiff_t signed_number_in(nb::handle number) {
-  const Py_ssize_t value = PyLong_CheckExact(number.ptr())
-                               ? PyLong_AsSsize_t(number.ptr())
-                               : PyNumber_AsSsize_t(number.ptr(), PyExc_OverflowError);
-  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error{};
-  return value;
 }
 
 /// `unit` is the number of bytes that a stride of 1 stands for. No strides stand for C's order.
@@ -165,7 +158,7 @@ void read_cupy(nb::handle array, Axes* axes, Memory& memory) {
   memory.element_bytes = element_bytes(memory.dtype);
   // The public way to ask builds an object, and takes as long as all the rest.
   if (axes == nullptr && the.is_contiguous.is_computed_in_c(array) &&
-      nb::cast<bool>(the.is_contiguous.of(array))) {
+      the.is_contiguous.of(array).is(Py_True)) {
     // Quicker than `nbytes`, which CuPy works out with Python's numbers.
     memory.region.bytes = number_in(the.size.of(array)) * memory.element_bytes;
   } else {
