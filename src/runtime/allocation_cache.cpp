@@ -1,5 +1,6 @@
 #include "runtime/allocation_cache.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "support/numbers.hpp"
@@ -8,13 +9,23 @@ namespace corun::detail {
 
 void AllocationCache::expire() {
   ++epoch_;
+  answers_.clear();
   if (entries_.size() > max_allocations) clear();
+}
+
+void AllocationCache::renew(std::size_t most) {
+  const auto still_holds = [&](const Answer& answer) {
+    const Allocation::Extent found = find_(answer.address);
+    return found.begin == answer.extent.begin && found.bytes == answer.extent.bytes;
+  };
+  if (answers_.size() > most || !std::ranges::all_of(answers_, still_holds)) expire();
 }
 
 Allocation::Extent AllocationCache::at(std::uint64_t address) {
   Entry* const known = entry_at(address);
   if (known != nullptr && known->epoch == epoch_) return known->extent;
   const Allocation::Extent found = find_(address);
+  if (found.bytes > 0) answers_.push_back({address, found});
   if (known != nullptr && known->extent.begin == found.begin &&
       known->extent.bytes == found.bytes) {
     known->epoch = epoch_;

@@ -29,6 +29,11 @@ class AllocationCache {
 
   /// Call it whenever an allocation may have been freed.
   void expire();
+  /// This may be called in place of `expire`. If no more than `most` entries are in use, it looks
+  /// them all up again at once, and expires them only if one has changed.
+  void renew(std::size_t most);
+  /// All answers that were given in one epoch are right for as long as it lasts. It is never 0.
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
   /// The result is empty if `find` knows of no allocation there.
   [[gnu::noinline]] Allocation::Extent at(std::uint64_t address);
 
@@ -38,13 +43,19 @@ class AllocationCache {
     std::uint64_t epoch;  ///< The entry is right only if this is the cache's epoch.
   };
 
+  struct Answer {
+    std::uint64_t address;
+    Allocation::Extent extent;
+  };
+
   Entry* entry_at(std::uint64_t address);
   [[gnu::noinline]] void add(const Allocation::Extent& extent);
   void clear();
 
   Find find_;
   unsigned near_bits_;
-  std::uint64_t epoch_ = 0;
+  std::uint64_t epoch_ = 1;
+  std::vector<Answer> answers_;             ///< `find` has given these in this epoch.
   std::map<std::uint64_t, Entry> entries_;  ///< They never overlap, and the key is the end address.
   /// This direct-mapped table spares most searches of `entries_`. Its size is a power of two.
   std::vector<Entry*> recent_{nullptr};

@@ -52,6 +52,7 @@ void FootprintMemo::add(std::span<const InferredAccess> accesses) {
   const Slot slot{static_cast<std::uint32_t>(keys_.size()), hash_};
   keys_.insert(keys_.end(), key_.data(), key_.data() + key_size_);
   keys_.push_back(std::uint64_t{accesses_.size()} << 32 | accesses.size());
+  keys_.push_back(0);
   accesses_.insert(accesses_.end(), accesses.begin(), accesses.end());
   insert(slot);
   ++launches_;

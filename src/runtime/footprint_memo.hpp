@@ -77,6 +77,9 @@ class FootprintMemo {
     return std::nullopt;
   }
 
+  /// The caller may keep a number with the launch that `find` has just found. It starts as 0.
+  std::uint64_t& stamp() { return keys_[next_ - 1]; }
+
   /// Keeps the accesses of the launch that `find` has just missed. A full or paused memo does not.
   void add(std::span<const InferredAccess> accesses);
 
@@ -96,7 +99,7 @@ class FootprintMemo {
 
   std::span<const InferredAccess> accesses_of(std::size_t key) {
     const std::uint64_t place = keys_[key + key_size_];
-    next_ = key + key_size_ + 1;
+    next_ = key + key_size_ + 2;
     ++hits_;
     return std::span{accesses_}.subspan(place >> 32, place & UINT32_MAX);
   }
@@ -112,7 +115,8 @@ class FootprintMemo {
   std::size_t launches_ = 0;
   std::size_t hits_ = 0;
   std::size_t pause_ = 0;  ///< This many more launches are ignored.
-  /// After each key comes a word with the index of its first access and the number of them.
+  /// After each key comes a word with the index of its first access and the number of them, and
+  /// then its stamp.
   std::vector<std::uint64_t> keys_;
   std::size_t next_ = 0;  ///< This is the key after the one that was found last.
   std::vector<InferredAccess> accesses_;

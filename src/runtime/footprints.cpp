@@ -21,6 +21,8 @@ constexpr std::uint64_t null_pointer_reach = std::uint64_t{1} << 32;
 
 // NVIDIA's driver maps device memory in aligned blocks of 2 MiB.
 constexpr unsigned mapping_bits = 21;
+// Asking the driver about a mapping takes as long as placing the accesses of this many launches.
+constexpr std::size_t launches_for_each_question = 16;
 
 AllocationCache::Find guarded_find(DeviceState& device, FootprintResolver::FindMemory find,
                                    Granularity unit) {
@@ -144,7 +146,11 @@ bool FootprintResolver::resolve_bare_launches(Work& work) {
   accesses_.clear();
   configs_.assign(work.configs.size(), {});
   memo_.make_room();
-  if (!sees_frees_) forget_allocations();
+  if (!sees_frees_) {
+    allocations_.expire();
+    mappings_.renew(work.bare_launches.size() / launches_for_each_question);
+    last_pages_.clear();
+  }
 
   std::vector<BareLaunch> unresolved;
   bool complete = true;
@@ -198,6 +204,13 @@ void FootprintResolver::ask_for_program(const ConfiguredKernel& configured, Conf
 [[gnu::always_inline]] inline std::string_view FootprintResolver::add_footprint(
     Work& work, const BareLaunch& launch, const Config& config) {
   auto found = memo_.find(*config.key_layout, work.details.at(work.tasks[launch.task].detail));
+  const bool declare = checked_ || !config.launched;
+  // The stamp is the epoch in which all the launch's accesses were seen to be plain ranges.
+  std::uint64_t* stamp = found && !declare && launch.declared == 0 ? &memo_.stamp() : nullptr;
+  if (stamp != nullptr && *stamp == mappings_.epoch()) {
+    std::ranges::transform(*found, accesses_.extend(found->size()), &InferredAccess::access);
+    return {};
+  }
   if (!found) [[unlikely]] {
     const std::string_view why_unknown = evaluate(work, launch.task, *config.program);
     if (!why_unknown.empty()) return why_unknown;
@@ -205,7 +218,6 @@ void FootprintResolver::ask_for_program(const ConfiguredKernel& configured, Conf
     found = evaluated_;
   }
   if (last_pages_.size() < found->size()) last_pages_.resize(found->size());
-  const bool declare = checked_ || !config.launched;
   Extent* next_pages = last_pages_.data();
   for (const InferredAccess& inferred : *found) {
     Extent& pages = *next_pages++;
@@ -214,12 +226,14 @@ void FootprintResolver::ask_for_program(const ConfiguredKernel& configured, Conf
       continue;
     const bool is_plain =
         !declare && !inferred.whole_allocation && inferred.access.begin >= null_pointer_reach;
+    if (!is_plain) stamp = nullptr;
     if (!(is_plain ? add_range(inferred.access, pages)
                    : add_access(work, launch.task, inferred, declare, pages))) {
       return "it may reach memory that is not within one ordinary device allocation, and such "
              "memory can have two addresses";
     }
   }
+  if (stamp != nullptr) *stamp = mappings_.epoch();
   return {};
 }
 

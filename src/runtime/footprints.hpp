@@ -75,9 +75,9 @@ class FootprintResolver {
   FootprintMemo memo_;
   bool fills_memo_ = false;  ///< The first call does not, since most plans have no second.
   /// The work's memory stays allocated while it is held, but no longer. So these three are
-  /// forgotten for each call, unless the caller sees frees. A range needs only its mapping, of
-  /// which there are far fewer to ask the driver about. The third has, for each position in a
-  /// footprint, the pages of the mapping that was last found there.
+  /// forgotten or renewed for each call, unless the caller sees frees. A range needs only its
+  /// mapping, of which there are far fewer to ask the driver about. The third has, for each
+  /// position in a footprint, the pages of the mapping that was last found there.
   AllocationCache allocations_;
   AllocationCache mappings_;
   std::vector<Allocation::Extent> last_pages_;
