@@ -13,10 +13,6 @@ nanobind_add_module(_core NOMINSIZE LTO NB_SUPPRESS_WARNINGS
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_compile_options(_core PRIVATE -fno-plt)
 endif()
-# GCC would clear each small struct with a string instruction, which is slow to start.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_compile_options(_core PRIVATE -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
-endif()
 corun_configure(_core)
 target_link_libraries(_core PRIVATE corun::corun)
 set_target_properties(_core PROPERTIES INSTALL_RPATH ${CORUN_ORIGIN}/lib)
