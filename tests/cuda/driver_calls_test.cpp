@@ -366,5 +366,63 @@ TEST_F(DriverCalls, AKernelWithManyConstantsIsBatchedOnlyAfterASample) {
   EXPECT_EQ(batched_in_the_end(open(), "look_up", 2), 512);
 }
 
+/// What the driver is made to say about all device memory, as if it had been freed and mapped anew.
+enum class Mapping : std::uint8_t { as_allocated, aliased, one_page };
+
+std::atomic<Mapping>& mapping() {
+  static std::atomic<Mapping> mapping;
+  return mapping;
+}
+
+CUresult made_up_mapping(unsigned count, CUpointer_attribute* which, void** answers,
+                         CUdeviceptr address) {
+  const CUresult status = unchanged().cuPointerGetAttributes(count, which, answers, address);
+  for (unsigned i = 0; i < count; ++i) {
+    const bool from_malloc = which[i] == CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE;
+    if (mapping() == Mapping::aliased && from_malloc) *static_cast<unsigned*>(answers[i]) = 0;
+    const bool is_size = which[i] == CU_POINTER_ATTRIBUTE_MAPPING_SIZE ||
+                         which[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE;
+    if (mapping() == Mapping::one_page && is_size) *static_cast<std::size_t*>(answers[i]) = 4096;
+  }
+  return status;
+}
+
+TEST_F(DriverCalls, ALaunchThatRecursIsABarrierWhileItsMemoryMayHaveTwoAddresses) {
+  constexpr std::size_t launches = 64;
+  mapping() = Mapping::as_allocated;
+  driver->cuPointerGetAttributes = made_up_mapping;
+  const Device device = open();
+  const Kernel add = device.compile(kernel_text, "add");
+  const auto buffer = device.alloc<unsigned>(std::size_t{1} << 20);
+  unsigned* const x = buffer.address();
+  unsigned* const second_page = x + 1024;
+  Queue queue{device, Strategy::batch};
+  queue.fill(buffer, 1);
+  queue.finish();
+  // Only the last two launches leave the first page. They may declare what they write there.
+  const auto device_launches = [&](bool declares = false) {
+    const std::uint64_t before = queue.stats().device_launches;
+    for (std::size_t i = 1; i <= launches - 2; ++i) queue.launch(add, blocks(1, 1), x, x + i);
+    for (unsigned* const to : {second_page, second_page + 1}) {
+      declares ? queue.launch(add, blocks(1, 1), x, inout(to, 1))
+               : queue.launch(add, blocks(1, 1), x, to);
+    }
+    queue.finish();
+    return queue.stats().device_launches - before;
+  };
+
+  for (const Mapping changed : {Mapping::aliased, Mapping::one_page}) {
+    mapping() = Mapping::as_allocated;
+    for (int window = 0; window < 4; ++window) EXPECT_EQ(device_launches(), 1);
+    mapping() = changed;
+    for (int window = 0; window < 3; ++window) {
+      EXPECT_EQ(device_launches(), changed == Mapping::aliased ? launches : 3);
+    }
+  }
+  // A declaration vouches for its own launch, and not for a bare one with the same arguments.
+  EXPECT_EQ(device_launches(true), 1);
+  EXPECT_EQ(device_launches(), 3);
+}
+
 }  // namespace
 }  // namespace corun::cuda

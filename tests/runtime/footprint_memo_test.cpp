@@ -173,5 +173,50 @@ TEST_F(Allocations, MemoryThatIsFreedOrMappedAgainIsNoticed) {
   EXPECT_EQ(end_of(110), 290);
 }
 
+TEST_F(Allocations, RenewalAsksOnceForEachUnlessThereAreTooMany) {
+  EXPECT_EQ(end_of(140), 150);
+  EXPECT_EQ(end_of(160), 200);
+  const std::uint64_t epoch = cache.epoch();
+  cache.renew(2);
+  EXPECT_EQ(end_of(100), 150);
+  EXPECT_EQ(cache.epoch(), epoch);
+  EXPECT_EQ(questions, 4);
+  cache.renew(1);
+  EXPECT_NE(cache.epoch(), epoch);
+  EXPECT_EQ(questions, 4);
+}
+
+TEST_F(Allocations, AnEpochLastsOnlyWhileAllItsAnswersAreRight) {
+  using Pair = std::pair<std::uint64_t, std::uint64_t>;
+  std::mt19937 random{1};
+  const auto live_at = [&](std::uint64_t address) {
+    const Allocation::Extent& extent = live[address / 16];
+    const bool is_inside = address - extent.begin < extent.bytes;
+    return is_inside ? Pair{extent.begin, extent.bytes} : Pair{};
+  };
+  live.assign(8, {});
+  std::map<std::uint64_t, Allocation::Extent> answers;
+  int kept = 0;
+  for (int window = 0; window < 5000; ++window) {
+    // An allocation may vanish, or change its start, its size or both.
+    const std::uint64_t place = random() % 16;
+    if (place < 8) live[place] = {16 * place + 4 * (random() % 2), 4 * (random() % 4)};
+    const std::uint64_t epoch = cache.epoch();
+    cache.renew(random() % 10);
+    if (cache.epoch() != epoch) answers.clear();
+    kept += answers.empty() ? 0 : 1;
+    for (int i = 0; i < 3; ++i) {
+      const std::uint64_t address = random() % 128;
+      const Allocation::Extent found = cache.at(address);
+      ASSERT_EQ(found.bytes, live_at(address).second) << "window " << window;
+      if (found.bytes > 0) answers.emplace(address, found);
+    }
+    for (const auto& [address, extent] : answers) {
+      ASSERT_EQ(Pair(extent.begin, extent.bytes), live_at(address)) << "window " << window;
+    }
+  }
+  EXPECT_GT(kept, 1000);
+}
+
 }  // namespace
 }  // namespace corun::detail
