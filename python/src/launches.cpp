@@ -47,8 +47,11 @@ void Streams::add(const Stream& stream) {
 }
 
 std::uintptr_t Streams::handle_of(nb::handle current) const {
-  if (!current.is(last_current_.owner)) last_current_ = {stream_from(current), nb::borrow(current)};
-  return last_current_.handle.value_or(0);
+  if (current.is(last_current_.owner)) return last_current_.handle.value_or(0);
+  // Dropping the last stream may let another thread in, so that comes after all else.
+  const std::uintptr_t handle = stream_from(current);
+  const Choice last = std::exchange(last_current_, {handle, nb::borrow(current)});
+  return handle;
 }
 
 Streams::Choice Streams::resolve(nb::handle chosen, const Device& device) const {
