@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::size_t most_variants = 64;
 constexpr std::size_t words_for_value = 3;
+// This keeps an array's words from equalling those of another value of its type.
+constexpr unsigned array_mark = 16;
 
 std::uintptr_t identity_of(nb::handle object) {
   return reinterpret_cast<std::uintptr_t>(object.ptr());
@@ -102,7 +104,8 @@ void FrameworkKernel::add_to_key(const Value& value, std::size_t first_word) {
   }
   const Memory& memory = value.memory;
   words[1] = identity_of(memory.dtype);
-  words[2] = 16U | static_cast<unsigned>(memory.place) << 2U | (memory.is_read_only ? 2U : 0U) |
+  words[2] = array_mark | static_cast<unsigned>(memory.place) << 2U |
+             (memory.is_read_only ? 2U : 0U) |
              (depends_on_values_ && memory.start % 16 == 0 ? 1U : 0U);
   if (!depends_on_layouts_) return;
   // An axis with one element or none has no order, and each framework has its own rules for it.

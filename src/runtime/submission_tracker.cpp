@@ -9,8 +9,8 @@ namespace corun::detail {
 namespace {
 
 constexpr std::size_t max_submissions = 256;
-// Short submissions are retired many at a time, and their memory is little.
 constexpr std::size_t max_spare = 4;
+// Short submissions are retired many at a time, and their memory is little.
 constexpr std::size_t max_short_spare = 32;
 constexpr std::size_t short_tasks = 64;
 constexpr std::size_t max_unseen = 64;

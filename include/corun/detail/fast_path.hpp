@@ -35,6 +35,7 @@ inline LaunchKey key_of(const void* kernel, std::uint64_t form, const Geometry& 
   return {kernel, form, sides(geometry.extent), sides(geometry.block), geometry.shared_bytes};
 }
 
+/// Whether the shape is one that the fast path takes.
 inline bool is_plain(const Geometry& geometry) {
   return geometry.counts == Geometry::Counts::blocks &&
          (geometry.offset.x | geometry.offset.y | geometry.offset.z) == 0;

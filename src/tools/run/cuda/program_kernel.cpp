@@ -167,7 +167,7 @@ void ProgramKernel::send_request(const backend::Context& context) {
         return ask_compiler(request, folder, *is_compiling);
       });
   std::future<CompileAnswer> answer = task->get_future();
-  // Starting a thread takes as long as a hundred launches, so that is left to another thread too.
+  // Starting a thread takes as long as dozens of launches, so that is left to another thread too.
   run_in_background([task] {
     try {
       start_thread([task] { (*task)(); });
