@@ -25,7 +25,7 @@ bool takes_handle(const SourceIndex& source, std::string_view kernel) {
 
 ptx::Inspection judge(const fatbin::KernelCode& code, std::string_view entry) {
   if (!code.ptx) return {.refusal = code.missing};
-  ptx::Inspection inspection = ptx::inspect(*code.ptx, entry);
+  ptx::Inspection inspection = code.inspection ? *code.inspection : ptx::inspect(*code.ptx, entry);
   if (inspection.refusal.empty()) inspection.refusal = code.refusal;
   if (code.ptx->debug() && !code.grid_sync.has_value()) inspection.grid_sync = false;
   return inspection;

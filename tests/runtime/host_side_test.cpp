@@ -3,12 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <latch>
 #include <numeric>
 #include <thread>
 
 #include "hal/staging.hpp"
 #include "runtime/map/load_balancer.hpp"
 #include "runtime/map/profile.hpp"
+#include "support/worker.hpp"
 
 namespace corun::detail {
 namespace {
@@ -33,6 +35,21 @@ TEST(ThreadPool, HandsOnAnExceptionAndGoesOn) {
   std::atomic<int> calls = 0;
   thread_pool.run(100, [&](std::size_t) { ++calls; });
   EXPECT_EQ(calls, 100);
+}
+
+TEST(Worker, StartsMoreThreadsForJobsThatWaitAndRunsAllBeforeItEnds) {
+  constexpr int threads = 3;
+  std::latch all_posted{1};
+  std::latch all_running{threads};
+  std::atomic<int> done = 0;
+  {
+    Worker worker{threads};
+    for (int i = 0; i < threads; ++i) worker.post([&] { all_posted.wait(); });
+    for (int i = 0; i < threads; ++i) worker.post([&] { all_running.arrive_and_wait(); });
+    for (int i = 0; i < 100; ++i) worker.post([&] { ++done; });
+    all_posted.count_down();
+  }
+  EXPECT_EQ(done, 100);
 }
 
 TEST(StagedCopy, PacksAndUnpacksPiecesAcrossThreads) {

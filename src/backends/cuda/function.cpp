@@ -32,7 +32,7 @@ fatbin::KernelCode Function::code_in(fatbin::DeviceCode& file, const Context& co
                                      std::string_view entry) const {
   fatbin::KernelCode code = file.find(entry, attribute(context, CU_FUNC_ATTRIBUTE_PTX_VERSION),
                                       attribute(context, CU_FUNC_ATTRIBUTE_BINARY_VERSION));
-  if (environment_variable("CUDA_FORCE_PTX_JIT") == "1") code.cubin.clear();
+  if (environment_variable("CUDA_FORCE_PTX_JIT") == "1") code.cubin = {};
   return code;
 }
 

@@ -145,7 +145,7 @@ void assemble_repeatably(fatbin::KernelCode& code, const std::vector<std::string
     return;
   }
   try {
-    code.cubin = jit->assemble(code.ptx->text(), {"-arch=" + code.target});
+    code.cubin = fatbin::SharedBytes{jit->assemble(code.ptx->text(), {"-arch=" + code.target})};
   } catch (const batch::AssemblyError&) {  // NOLINT(bugprone-empty-catch): NVRTC's code stands
   }
 }
@@ -170,12 +170,11 @@ std::shared_ptr<Kernel> compile(const std::shared_ptr<Context>& context, std::st
 
   fatbin::KernelCode code{.ptx = std::make_shared<ptx::Module>(program.ptx())};
   const std::string cubin = program.cubin();
-  const auto machine_code = std::as_bytes(std::span{cubin});
-  code.cubin.assign(machine_code.begin(), machine_code.end());
+  code.cubin = fatbin::SharedBytes{std::as_bytes(std::span{cubin})};
   // There is no machine code for a virtual architecture, and the driver then compiles the PTX.
   code.target = cubin.empty() ? fatbin::build_target(code.ptx->target(), architecture)
                               : std::string{code.ptx->target()};
-  const ptx::Inspection inspection = ptx::inspect(*code.ptx, entry);
+  const ptx::Inspection& inspection = code.inspection.emplace(ptx::inspect(*code.ptx, entry));
   if (inspection.grid_sync_is_uncertain) code.grid_sync.reset();
   if (any_starts_with(words, {"-Xptxas", "--ptxas-options"})) {
     code.refusal = "it was compiled with options for ptxas, which may change its results";
@@ -185,7 +184,7 @@ std::shared_ptr<Kernel> compile(const std::shared_ptr<Context>& context, std::st
 
   const Context::Current current{*context};
   const auto module = context->load_module(
-      cubin.empty() ? static_cast<const void*>(code.ptx->text().c_str()) : code.cubin.data());
+      cubin.empty() ? static_cast<const void*>(code.ptx->text().c_str()) : code.cubin.begin());
   Function function = find_function(*context, module, entry.c_str());
   return std::make_shared<Kernel>(context, std::move(function), std::move(entry), std::move(code),
                                   0);

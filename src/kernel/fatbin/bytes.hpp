@@ -4,12 +4,31 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace corun::fatbin {
 
 using Bytes = std::span<const std::byte>;
+
+/// Bytes that never change, and that all copies of this share.
+class SharedBytes {
+ public:
+  SharedBytes() = default;
+  explicit SharedBytes(std::vector<std::byte> bytes)
+      : owner_{std::make_shared<const std::vector<std::byte>>(std::move(bytes))} {}
+  explicit SharedBytes(Bytes bytes) : SharedBytes{std::vector(bytes.begin(), bytes.end())} {}
+
+  [[nodiscard]] const std::byte* begin() const { return owner_ ? owner_->data() : nullptr; }
+  [[nodiscard]] const std::byte* end() const { return begin() + (owner_ ? owner_->size() : 0); }
+  [[nodiscard]] bool empty() const { return begin() == end(); }
+
+ private:
+  std::shared_ptr<const std::vector<std::byte>> owner_;
+};
 
 /// The result is empty unless the whole range lies within `bytes`.
 inline Bytes slice(Bytes bytes, std::uint64_t offset, std::uint64_t size) {

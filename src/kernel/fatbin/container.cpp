@@ -248,6 +248,12 @@ std::shared_ptr<const ptx::Module> Fatbin::module(const Image& ptx) {
   return module;
 }
 
+const SharedBytes& Fatbin::machine_code(const Image& cubin) {
+  SharedBytes& bytes = cubins_[&cubin];
+  if (bytes.empty()) bytes = SharedBytes{cubin.unpack()};
+  return bytes;
+}
+
 bool Fatbin::may_have_variables(int architecture) {
   const auto [answer, added] = variables_.try_emplace(architecture, true);
   if (added) {

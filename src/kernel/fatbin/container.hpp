@@ -81,6 +81,7 @@ class Fatbin {
 
   [[nodiscard]] std::vector<std::string> kernel_names() const;
   std::shared_ptr<const ptx::Module> module(const Image& ptx);
+  const SharedBytes& machine_code(const Image& cubin);
 
   /// False only if there is machine code for the architecture and it shows no writable variable.
   bool may_have_variables(int architecture);
@@ -89,6 +90,7 @@ class Fatbin {
   Container container_;
   Origin origin_;
   std::map<const Image*, std::shared_ptr<const ptx::Module>> modules_;
+  std::map<const Image*, SharedBytes> cubins_;
   std::map<int, bool> variables_;
 };
 

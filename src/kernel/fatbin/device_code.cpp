@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <mutex>
 #include <optional>
 #include <sstream>
 #include <unordered_map>
@@ -53,7 +54,7 @@ using Kind = Image::Kind;
 /// PTX from which the running code may have been made.
 struct PtxCandidate {
   std::shared_ptr<const ptx::Module> module;
-  const Fatbin* fatbin;
+  Fatbin* fatbin;
   const Image* ptx;
   const Image* cubin;  ///< Made of it; null if that is left to the driver.
 };
@@ -223,6 +224,7 @@ struct DeviceCode::Contents {
     return found == index.end() ? std::vector<Fatbin*>{} : found->second;
   }
 
+  std::mutex mutex;  ///< The index and each fatbin unpack and parse what they hold on demand.
   std::optional<MappedFile> mapping;
   Bytes file;
   bool indexed = false;
@@ -280,6 +282,7 @@ KernelCode DeviceCode::find_for(std::string_view kernel, int gpu) {
 }
 
 KernelCode DeviceCode::find(std::string_view kernel, int ptx_version, int binary_version) {
+  std::unique_lock lock{contents_->mutex};
   const std::vector<Fatbin*> fatbins = contents_->fatbins_with(kernel);
   std::vector<PtxCandidate> candidates;
   KernelCode result{.missing =
@@ -295,7 +298,9 @@ KernelCode DeviceCode::find(std::string_view kernel, int ptx_version, int binary
   }
 
   result.ptx = candidates[0].module;
-  const ptx::Inspection inspection = ptx::inspect(*result.ptx, kernel);
+  lock.unlock();
+  const ptx::Inspection& inspection = result.inspection.emplace(ptx::inspect(*result.ptx, kernel));
+  lock.lock();
   for (const PtxCandidate& source : candidates) {
     const std::string option =
         first_risky_option(source.ptx->options, inspection.fusable, source.cubin != nullptr);
@@ -315,11 +320,11 @@ KernelCode DeviceCode::find(std::string_view kernel, int ptx_version, int binary
       build_target(result.ptx->target(), cubin != nullptr ? cubin->architecture : binary_version);
   if (!inspection.fusable && !inspection.dynamic_stack) return result;
 
-  if (cubin != nullptr) result.cubin = cubin->unpack();
+  if (cubin != nullptr) result.cubin = candidates[0].fatbin->machine_code(*cubin);
   result.cubin_options = codegen_options(candidates[0].ptx->options);
   const auto differs = [&](const PtxCandidate& other) {
     if (other.cubin == nullptr) return cubin != nullptr;
-    return !same_code(other.cubin->unpack(), result.cubin, kernel);
+    return !same_code(other.fatbin->machine_code(*other.cubin), result.cubin, kernel);
   };
   if (result.refusal.empty() && std::ranges::any_of(candidates, differs)) {
     result.refusal =

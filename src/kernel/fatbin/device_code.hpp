@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernel/fatbin/bytes.hpp"
+#include "kernel/ptx/inspect.hpp"
 #include "kernel/ptx/module.hpp"
 
 namespace corun::fatbin {
@@ -18,6 +20,8 @@ namespace corun::fatbin {
 struct KernelCode {
   /// This is null unless it is certainly the source of the running image.
   std::shared_ptr<const ptx::Module> ptx;
+  /// This is what `ptx::inspect` says of the kernel, if finding it took that.
+  std::optional<ptx::Inspection> inspection;
   /// Why `ptx` is null, with the nvcc flag that would help.
   std::string missing;
   bool lacks_ptx = false;  ///< The build merely left the right PTX out.
@@ -32,14 +36,15 @@ struct KernelCode {
   std::string target;
   /// The machine code that ptxas made of `ptx`, for a kernel that is fusable or has a dynamic
   /// stack, and the options that shaped it. Empty if the driver compiles the PTX.
-  std::vector<std::byte> cubin;
+  SharedBytes cubin;
   std::vector<std::string> cubin_options;
 };
 
 /// Returns the ptxas target that turns PTX with this `.target` into code of that architecture.
 std::string build_target(std::string_view ptx_target, int architecture);
 
-/// The device code of one executable, shared library, object or fatbin. It is not thread-safe.
+/// The device code of one executable, shared library, object or fatbin. Several threads may call
+/// `find` at once, but nothing else is thread-safe.
 class DeviceCode {
  public:
   /// A file that is unreadable or malformed has no kernels.

@@ -58,8 +58,11 @@ struct Statement {
 
   /// ".shared" also matches ".shared::cta".
   [[nodiscard]] bool has(std::string_view modifier) const {
-    return std::ranges::any_of(
-        modifiers, [&](std::string_view own) { return own.substr(0, own.find(':')) == modifier; });
+    return std::ranges::any_of(modifiers, [&](std::string_view own) {
+      const std::size_t size = modifier.size();
+      return (own.size() == size || (own.size() > size && own[size] == ':')) &&
+             own.starts_with(modifier);
+    });
   }
 
   /// Whether the first operand receives a value from a computation, a load or an atomic.

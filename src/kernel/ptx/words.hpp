@@ -10,7 +10,11 @@ namespace corun::ptx {
 using Words = std::initializer_list<std::string_view>;
 
 inline bool one_of(std::string_view word, Words words) {
-  return std::ranges::find(words, word) != words.end();
+  // The last letter tells most words of one length apart, and saves a call.
+  return std::ranges::any_of(words, [&](std::string_view other) {
+    return other.size() == word.size() && (word.empty() || other.back() == word.back()) &&
+           other == word;
+  });
 }
 
 inline bool starts_with_any(std::string_view word, Words prefixes) {

@@ -74,16 +74,19 @@ std::string_view Image::why_unreadable() {
 
 fatbin::KernelCode Image::find(std::string_view entry, int ptx_version, int binary_version) {
   fatbin::KernelCode found;
-  if (!ptx_text_.empty()) module_ = std::make_shared<ptx::Module>(std::exchange(ptx_text_, {}));
+  std::call_once(parsed_, [&] {
+    if (!ptx_text_.empty()) {
+      module_ = std::make_shared<ptx::Module>(std::exchange(ptx_text_, {}));
+    } else {
+      code_ = is_linked_ ? fatbin::DeviceCode::from_file(holder_->path())
+                         : fatbin::DeviceCode::from_bytes(container_);
+    }
+  });
   if (module_ && !module_->error().empty()) {
     found.missing = "its PTX cannot be read: " + module_->error();
   } else if (module_) {
     found = {.ptx = module_, .target = fatbin::build_target(module_->target(), binary_version)};
   } else {
-    if (!code_) {
-      code_ = is_linked_ ? fatbin::DeviceCode::from_file(holder_->path())
-                         : fatbin::DeviceCode::from_bytes(container_);
-    }
     found = code_->find(entry, ptx_version, binary_version);
   }
   if (has_jit_options_) {

@@ -28,7 +28,7 @@ class Image {
   /// image is loaded. The text lives as long as the image.
   std::string_view why_unreadable();
 
-  /// Finds a kernel's code; see DeviceCode::find. It is slow, and for one thread at a time.
+  /// Finds a kernel's code; see DeviceCode::find. It is slow, and safe for several threads.
   fatbin::KernelCode find(std::string_view entry, int ptx_version, int binary_version);
 
  private:
@@ -42,6 +42,7 @@ class Image {
   bool is_linked_ = false;
   std::once_flag taken_;
 
+  std::once_flag parsed_;
   std::vector<std::byte> container_;
   std::string ptx_text_;
   std::optional<fatbin::DeviceCode> code_;

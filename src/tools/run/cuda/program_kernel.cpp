@@ -9,6 +9,7 @@
 
 #include "kernel/assembly/rounding.hpp"
 #include "kernel/verdict.hpp"
+#include "support/thread_pool.hpp"
 #include "support/variable.hpp"
 #include "support/worker.hpp"
 #include "tools/run/cuda/entry_points.hpp"
@@ -17,15 +18,19 @@
 namespace corun::run::cuda {
 namespace {
 
+constexpr unsigned max_analysis_threads = 8;
+
 template <class Result>
 bool is_ready(const std::future<Result>& future) {
   return future.valid() && future.wait_for(std::chrono::seconds{0}) == std::future_status::ready;
 }
 
 void run_in_background(std::function<void()> job) {
-  static Worker worker;
+  // A large kernel takes tens of milliseconds, and a window is planned only once all of its kernels
+  // are analysed.
+  static Worker workers{std::clamp(usable_cores() / 2, 1U, max_analysis_threads)};
   const SignalMask mask;
-  worker.post(std::move(job));
+  workers.post(std::move(job));
 }
 
 int attribute_of(CUfunction function, CUfunction_attribute which) {
@@ -93,7 +98,7 @@ void ProgramKernel::analyse() {
       [image = image, entry = entry_, ptx_version, binary_version, driver_compiles] {
         Analysis result{{entry, image->find(entry, ptx_version, binary_version)}};
         fatbin::KernelCode& code = result.source.code;
-        if (driver_compiles) code.cubin.clear();
+        if (driver_compiles) code.cubin = {};
         result.source.inspection = batch::judge(code, entry);
         if (code.ptx) result.program = footprint::analyze(*code.ptx, entry);
         return result;

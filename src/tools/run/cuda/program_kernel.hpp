@@ -41,6 +41,7 @@ class ProgramKernel {
   void analyse();
   void compile();
   [[nodiscard]] bool wants_analysis() const { return wants_analysis_; }
+  [[nodiscard]] bool is_being_analysed() const { return analysis_.valid(); }
   /// Takes in what has finished. It returns whether a step is still under way.
   bool advance(const std::shared_ptr<backend::Context>& context);
   [[nodiscard]] bool is_busy() const {
@@ -90,7 +91,8 @@ class ProgramKernel {
   std::shared_ptr<backend::Kernel> analysed_;
 };
 
-/// Starts the thread that analyses kernels, so that the program's first launches do not have to.
+/// Starts the first thread that analyses kernels, so that the program's first launches do not have
+/// to.
 void prepare_analyses();
 
 /// A kernel is analysed once it has had this many small launches.

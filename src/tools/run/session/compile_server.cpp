@@ -29,7 +29,7 @@ CompileAnswer compile(const CompileRequest& request, const batch::Assemblers& as
   const auto machine_code = std::as_bytes(std::span{request.cubin});
   const fatbin::KernelCode code{.ptx = std::make_shared<ptx::Module>(request.ptx),
                                 .target = request.target,
-                                .cubin = {machine_code.begin(), machine_code.end()},
+                                .cubin = fatbin::SharedBytes{machine_code},
                                 .cubin_options = request.cubin_options};
   const batch::BatchCompiler compiler{code, request.entry, assemblers};
   const auto cubin_for = [&](unsigned max_registers) {
