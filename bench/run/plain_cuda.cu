@@ -190,6 +190,21 @@ void chains(bool small) {
   });
 }
 
+/// The program's only burst, in which the host gets far ahead of the device, is timed from its
+/// start.
+void one_burst(bool small) {
+  std::vector<unsigned> expected(small ? 40 : 30'000);
+  const int steps = small ? 10 : 3000;
+  unsigned* const ends = on_device(expected);
+  for (unsigned i = 0; i < expected.size(); ++i) expected[i] = end_of_chain(i, steps);
+  const Stopwatch stopwatch;
+  for (unsigned i = 0; i < expected.size(); ++i) chain<<<1, 1>>>(ends + i, i, steps);
+  wait_for_device();
+  const double us = stopwatch.us();
+  require_right(holds(ends, expected));
+  print_time(us);
+}
+
 /// Each solver takes all its steps before the next one starts.
 void solvers(bool small) {
   const unsigned count = small ? 3 : 64;
@@ -326,6 +341,7 @@ int run(int argc, char** argv) {
        {"images-slices", [](bool small) { blur_on_streams(small_images(small, true), 1, small); }},
        {"images-new-streams", stream_per_image},
        {"chains", chains},
+       {"one-burst", one_burst},
        {"solvers", solvers},
        {"dependent", dependent},
        {"upload", copy_up},

@@ -35,6 +35,7 @@ constexpr PlainProgram plain_programs[] = {
     {"run/cuda/images-slices", "bench/plain_cuda"},
     {"run/cuda/images-new-streams", "bench/plain_cuda"},
     {"run/cuda/chains", "bench/plain_cuda"},
+    {"run/cuda/one-burst", "bench/plain_cuda"},
     {"run/cuda/solvers", "bench/plain_cuda"},
     {"run/cuda/transform", "bench/plain_thrust"},
     {"run/cuda/reduce", "bench/plain_thrust"},

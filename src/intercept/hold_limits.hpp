@@ -39,8 +39,10 @@ inline constexpr std::size_t max_pinned_bytes = std::size_t{64} << 20;
 /// Pinning a byte takes as long as staging saves on copying it this many times.
 inline constexpr std::uint64_t copies_to_repay_pinning = 8;
 
-/// The driver blocks the host when a stream has about a thousand commands. So one stream's commands
-/// overtake another's only within this many, or it could block before the other has had its turn.
+/// The driver blocks the host when a stream has about this many commands.
+inline constexpr std::size_t driver_queue = 1024;
+/// One stream's commands overtake another's only within this many, or the driver could block before
+/// the other has had its turn.
 inline constexpr std::size_t max_overtaking = 256;
 /// Graphs are used if there are this many commands for each stream.
 inline constexpr std::size_t min_graph_commands = 8;

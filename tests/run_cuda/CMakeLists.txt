@@ -38,7 +38,7 @@ target_compile_options(static_tls PRIVATE -ftls-model=initial-exec -fno-sanitize
 target_link_options(static_tls PRIVATE -fno-sanitize=all)
 
 corun_add_test(run_cuda_tests
-  SOURCES command_test.cpp disk_cache_test.cpp hold_policy_test.cpp unchanged_test.cpp
+  SOURCES backlog_test.cpp command_test.cpp disk_cache_test.cpp hold_policy_test.cpp unchanged_test.cpp
     ${PROJECT_SOURCE_DIR}/src/tools/run/cuda/calls.cpp ${PROJECT_SOURCE_DIR}/src/tools/run/hold_policy.cpp
   USES corun_run_session)
 corun_parse_json_in(run_cuda_tests)

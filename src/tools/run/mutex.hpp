@@ -33,6 +33,9 @@ class Mutex {
     if (has_waiters_.load(std::memory_order_relaxed) != 0) wake_waiters();
   }
 
+  /// Whether another thread has been waiting for more than a moment.
+  [[nodiscard]] bool is_wanted() const { return has_waiters_.load(std::memory_order_relaxed) != 0; }
+
  private:
   [[gnu::cold, gnu::noinline]] void wait_and_lock() {
     // The deadline's thread mostly holds it for far less time than a sleep would take.

@@ -90,7 +90,9 @@ void ContextState::open(CUcontext context) {
 }
 
 void ContextState::prepare_to_hold() {
-  if (!issuer_) issuer_.emplace(context(), streams_);
+  // While a window is being issued, whatever is held has come from another thread.
+  if (!issuer_)
+    issuer_.emplace(context(), streams_, [this] { return has_held_ || issue_mutex_.is_wanted(); });
 }
 
 const std::shared_ptr<backend::Context>& ContextState::context() {

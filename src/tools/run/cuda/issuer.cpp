@@ -11,6 +11,7 @@
 #include "backends/cuda/memory.hpp"
 #include "intercept/hold_limits.hpp"
 #include "support/clock.hpp"
+#include "support/variable.hpp"
 #include "tools/run/cuda/interposer.hpp"
 #include "tools/run/process.hpp"
 
@@ -51,11 +52,11 @@ std::uint64_t hash_of_pointers(const Window& window, const Window::Command& laun
   return hash;
 }
 
-/// A graph runs a narrow window faster than streams or small batches do.
-bool is_wide(std::size_t tasks, std::size_t levels) {
+/// A graph runs a narrow window of short commands faster than streams or small batches do.
+bool is_wide(std::size_t tasks, std::size_t levels, bool has_long_commands) {
   constexpr std::size_t few_tasks = 64;
   if (settings().forced) return levels < tasks;
-  return tasks >= (tasks <= few_tasks ? 2 : 3) * levels;
+  return tasks >= (tasks <= few_tasks || has_long_commands ? 2 : 3) * levels;
 }
 
 /// Adds one command to a backend::Streams or a backend::GraphCache.
@@ -86,13 +87,17 @@ void add_command(Target& target, const Window& window, const Window::Command& co
 
 }  // namespace
 
-Issuer::Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams)
+Issuer::Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams,
+               std::function<bool()> others_wait)
     : context_{std::move(context)},
       streams_{streams},
+      others_wait_{std::move(others_wait)},
       programs_stream_{*context_, CU_STREAM_LEGACY} {}
 
 Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
   list_members(window);
+  backlog_.note_window(!hints.ends_burst && members_.size() == 1 ? members_[0] : nullptr,
+                       window.commands.size());
   Outcome outcome;
   const std::string_view why_in_order = try_to_plan(window, hints, outcome);
   outcome.was_planned = why_in_order.empty();
@@ -170,6 +175,15 @@ bool Issuer::prepare_kernels(double patience_us) {
   }
 }
 
+template <class IsDone>
+void Issuer::wait_for_backlog(const Hints& hints, IsDone is_done) {
+  static const bool has_usual_queues = environment_variable("CUDA_SCALE_LAUNCH_QUEUES").empty();
+  // Only the program's own thread finds a window full.
+  if (!hints.is_full || !has_usual_queues) return;
+  backlog_.wait([&] { return streams_.is_idle(*members_[0]); },
+                [&] { return streams_.calls_in_progress > 0 || others_wait_() || is_done(); });
+}
+
 // The device has work while the context is not quiet, so this wait leaves it no less busy.
 bool Issuer::wait_until_quiet(double patience_us) {
   const double until_us = now_us() + patience_us;
@@ -189,36 +203,55 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
   for (const Tally& tally : tallies_) {
     ProgramKernel& kernel = *tally.config->kernel;
     kernel.small_launches += tally.launches;
+    if (kernel.small_launches < launches_worth_analysis && patience_us == 0 && !settings().forced)
+      continue;
     // What a short program asks for now, it finds in the cache when it next runs.
-    if (kernel.small_launches >= launches_worth_analysis || patience_us > 0 || settings().forced) {
-      kernel.compile();
-    }
+    outcome.looks_independent || settings().forced ? kernel.compile() : kernel.analyse();
   }
   outcome.is_provisional = prepare_kernels(patience_us);
+  wait_for_backlog(hints, [&] {
+    if (outcome.is_provisional) outcome.is_provisional = prepare_kernels(0);
+    return std::ranges::none_of(
+        tallies_, [](const Tally& tally) { return tally.config->kernel->is_being_analysed(); });
+  });
   const auto may_wait = [](const Tally& tally) { return tally.config->kernel->may_wait(); };
   if (std::ranges::any_of(tallies_, may_wait)) return held_with_waiting_kernel;
   if (const std::string_view reason = build_work(window, outcome); !reason.empty()) return reason;
 
-  detail::Work& work = queue_->window();
+  // Earlier commands may have ended unseen, so only the window itself proves that the program is
+  // ahead.
+  if (commands >= hold_limits::driver_queue)
+    wait_for_backlog(hints, [&] { return streams_.is_quiet(); });
   if (!wait_until_quiet(settings().forced
                             ? forced_wait_for_quiet_us
                             : us_to_wait_for_each_command * static_cast<double>(commands))) {
     take_back(window);
     return "other work was running that may wait for it or watch it";
   }
+  outcome.is_provisional |= load_batched_forms(queue_->window());
+  return {};
+} catch (const std::exception&) {
+  // Nothing has been enqueued yet. If the device has faulted, the launches will say so.
+  if (queue_ && window.details.size() == 0) take_back(window);
+  return "corun could not get the memory or the handles to plan it";
+}
+
+// A batched form takes a millisecond to load, so it is wanted only for launches that can share it.
+bool Issuer::load_batched_forms(detail::Work& work) {
+  bool is_busy = false;
   for (Tally& tally : tallies_) {
-    tally.config->kernel->load_batched_form(*context_);
+    if (!can_share_batch_[tally.planned_config] && !settings().forced) continue;
+    ProgramKernel& own = *tally.config->kernel;
+    own.compile();
+    is_busy |= own.advance(context_);
+    own.load_batched_form(*context_);
     plan::KernelConfig& config = work.configs[tally.planned_config];
     const auto& [kernel, block] = work.kernels[tally.planned_config];
     kernel->describe(block, false, config);
     if (config.batching == Batching::refused) tally.why_not = config.reason;
     if (config.batching == Batching::not_compiled) tally.why_not = not_ready;
   }
-  return {};
-} catch (const std::exception&) {
-  // Nothing has been enqueued yet. If the device has faulted, the launches will say so.
-  if (queue_ && window.details.size() == 0) take_back(window);
-  return "corun could not get the memory or the handles to plan it";
+  return is_busy;
 }
 
 void Issuer::open_queue() {
@@ -256,9 +289,14 @@ std::string_view Issuer::build_work(Window& window, Outcome& outcome) {
   } else {
     resolve_with_cache(window, work);
   }
+  can_share_batch_.assign(work.configs.size(), settings().checks);
   if (settings().checks) return {};
-  outcome.levels = queue_->group_window().levels();
-  if (is_wide(work.tasks.size(), outcome.levels)) return {};
+  const plan::LevelGroups& groups = queue_->group_window();
+  outcome.levels = groups.levels();
+  for (const plan::Group& group : groups.groups()) {
+    if (plan::wants_batch(group, plan::Choice::Batch::all)) can_share_batch_[group.config] = true;
+  }
+  if (is_wide(work.tasks.size(), outcome.levels, backlog_.has_long_commands())) return {};
   outcome.was_chain = true;
   take_back(window);
   return depends_on_others;

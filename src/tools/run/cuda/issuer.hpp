@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,6 +12,8 @@
 
 #include "backends/cuda/graph_cache.hpp"
 #include "runtime/queue_state.hpp"
+#include "support/clock.hpp"
+#include "tools/run/cuda/backlog.hpp"
 #include "tools/run/cuda/footprint_cache.hpp"
 #include "tools/run/cuda/program_kernel.hpp"
 #include "tools/run/cuda/stream_table.hpp"
@@ -27,6 +30,7 @@ class Issuer {
     bool is_chain = false;  ///< Windows like this one have had no independent work.
     bool may_recur = true;  ///< It was not cut at a chance point, so graphs for it may be reused.
     bool is_full = false;   ///< It was cut for its size, so more like it may follow at once.
+    bool ends_burst = true;
     /// If it looks independent, it is worth waiting this long for an analysis or a cached kernel.
     double patience_us = 0;
   };
@@ -40,7 +44,9 @@ class Issuer {
     std::size_t levels = 0;  ///< This is 0 unless its dependencies were worked out.
   };
 
-  Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams);
+  /// No long wait goes on while `others_wait` says that other threads have work or calls to make.
+  Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams,
+         std::function<bool()> others_wait);
 
   /// If it throws, some of the commands have not run.
   Outcome issue(Window& window, const Hints& hints);
@@ -64,7 +70,11 @@ class Issuer {
   [[nodiscard]] bool mixes_legacy_and_blocking() const;
   [[nodiscard]] bool looks_independent(const Window& window) const;
   bool prepare_kernels(double patience_us);
+  template <class IsDone>
+  void wait_for_backlog(const Hints& hints, IsDone is_done);
   bool wait_until_quiet(double patience_us);
+  /// Returns whether one is still being compiled.
+  bool load_batched_forms(detail::Work& work);
 
   /// Each returns why the window has to run in order, or nothing.
   std::string_view try_to_plan(Window& window, const Hints& hints, Outcome& outcome);
@@ -87,6 +97,8 @@ class Issuer {
 
   std::shared_ptr<backend::Context> context_;
   StreamTable& streams_;
+  std::function<bool()> others_wait_;
+  Backlog backlog_{now_us};
   std::vector<Tally> tallies_;
   std::vector<Stream*> members_;  ///< These streams have work in the window.
 
@@ -95,6 +107,7 @@ class Issuer {
   FootprintCache footprint_cache_;
   FootprintCache::Key key_;
   bool has_stale_allocations_ = false;
+  std::vector<bool> can_share_batch_;  ///< There is one for each of the planner's kernel configs.
   graph::Accesses accesses_;
   const Window* planned_ = nullptr;
 

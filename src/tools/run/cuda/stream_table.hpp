@@ -98,9 +98,10 @@ class StreamTable {
   std::atomic<unsigned> calls_in_progress = 0;
   unsigned calls_to_ignore = 0;  ///< The caller knows that this many of them have enqueued nothing.
 
- private:
-  /// Asks the driver, and notes the answer.
+  /// Asks the driver whether all that was put in the stream itself is done, and notes the answer.
   bool is_idle(Stream& stream);
+
+ private:
   bool window_is_done();
   void follow_window(Stream& stream);
   void spread_unknown_work();

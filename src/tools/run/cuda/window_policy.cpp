@@ -26,7 +26,8 @@ Issuer::Hints WindowPolicy::hints_for(const Window& window, IssueCause cause) {
   History& history = hold_policy_.burst();
   Issuer::Hints hints{.is_chain = expects_chain_,
                       .may_recur = cause != IssueCause::slow_host,
-                      .is_full = cause == IssueCause::full};
+                      .is_full = cause == IssueCause::full,
+                      .ends_burst = cause == IssueCause::call || cause == IssueCause::deadline};
   if (!window.has_launches) return hints;
   if (expects_chain_) {
     if (history.chains_left > 0) --history.chains_left;
