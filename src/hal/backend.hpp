@@ -134,11 +134,9 @@ class Backend : public Interface {
   /// Makes host memory usable as the device's own, on a device that shares the host's memory. It
   /// returns null if this range cannot be used so.
   virtual std::shared_ptr<Allocation> view_host(void* memory, std::size_t bytes, bool written) = 0;
-  virtual Endpoint locate(const Span& span) = 0;
-  /// The same, and for a raw pointer to device memory it may set `allocation` to what holds it.
-  virtual Endpoint locate_with_extent(const Span& span, Allocation::Extent& /*allocation*/) {
-    return locate(span);
-  }
+  /// Says what kind of memory a raw pointer or a symbol is. For a pointer to device memory, it may
+  /// set `allocation` to what holds it.
+  virtual Endpoint locate(const Span& span, Allocation::Extent& allocation) = 0;
   /// Returns the device memory that a raw pointer points into, or an empty extent if there is none.
   virtual Allocation::Extent allocation_at(std::uint64_t /*address*/) { return {}; }
 

@@ -85,6 +85,12 @@ class CommandList {
   /// Whether the work's first copy was started early, in this list or before it.
   [[nodiscard]] bool started_early() const { return work_->started_early; }
 
+  [[nodiscard]] bool has_staged_copy(bool upload) const {
+    bool found = false;
+    for_each<StagedCopy>([&](const StagedCopy& copy) { found |= copy.upload() == upload; });
+    return found;
+  }
+
   /// Calls `visit` with each command of that type, in order.
   template <class Type, class Visit>
   void for_each(Visit visit) const {

@@ -16,10 +16,8 @@ void StagedCopy::add(const Copy& copy) {
 void StagedCopy::move(std::byte* slot, ThreadPool& thread_pool) const {
   // One thread is done with this much before others would be awake.
   constexpr std::size_t max_alone = std::size_t{512} << 10;
-  const std::size_t share = bytes() <= max_alone ? max_alone : std::size_t{128} << 10;
-  thread_pool.run(divide_up(bytes(), share), [&](std::size_t index) {
-    const std::size_t first = index * share;
-    const std::size_t end = first + share;
+  constexpr std::size_t share = std::size_t{128} << 10;
+  const auto move_part = [&](std::size_t first, std::size_t end) {
     auto piece = std::ranges::partition_point(
         pieces_, [&](const Piece& p) { return p.offset + p.bytes <= first; });
     for (; piece != pieces_.end() && piece->offset < end; ++piece) {
@@ -28,7 +26,10 @@ void StagedCopy::move(std::byte* slot, ThreadPool& thread_pool) const {
       std::byte* const host = piece->host + (from - piece->offset);
       upload_ ? std::memcpy(slot + from, host, size) : std::memcpy(host, slot + from, size);
     }
-  });
+  };
+  if (bytes() <= max_alone) return move_part(0, bytes());
+  thread_pool.run(divide_up(bytes(), share),
+                  [&](std::size_t index) { move_part(index * share, (index + 1) * share); });
 }
 
 }  // namespace corun::detail

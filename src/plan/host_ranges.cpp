@@ -14,6 +14,20 @@ bool involves_host(const Input& input, std::uint32_t index) {
 
 }  // namespace
 
+WrittenRange::WrittenRange(const Input& input) {
+  for (std::uint32_t task = 0; task < input.tasks.size(); ++task) {
+    if (!involves_host(input, task)) continue;
+    begin = 0;
+    end = UINT64_MAX;
+    return;
+  }
+  for (const graph::Access& access : input.accesses.all()) {
+    if (access.mode == graph::Mode::read) continue;
+    begin = std::min(begin, access.begin);
+    end = std::max(end, access.end());
+  }
+}
+
 void HostRanges::take(const Input& input) {
   sources_.clear();
   destinations_.clear();

@@ -8,6 +8,14 @@
 
 namespace corun::plan {
 
+/// One range around all the memory that some work could change.
+struct WrittenRange {
+  explicit WrittenRange(const Input& input);
+
+  std::uint64_t begin = UINT64_MAX;
+  std::uint64_t end = 0;
+};
+
 /// The ordinary host memory that some work uploads from and downloads to.
 class HostRanges {
  public:
@@ -17,6 +25,11 @@ class HostRanges {
   /// may write its destination after the last task ends.
   [[nodiscard]] bool can_move_to_ends(const Input& input) const;
 
+  /// If this is false, so is `sources_depend_on` for the work that has the range.
+  [[nodiscard]] bool may_overlap(const WrittenRange& range) const {
+    return sources_.empty() ||
+           (sources_.front().begin < range.end && range.begin < sources_.back().end);
+  }
   /// Whether other work, which has yet to end, could change what is uploaded.
   [[nodiscard]] bool sources_depend_on(const Input& earlier) const;
 

@@ -67,25 +67,44 @@ void LevelGroups::take(const Input& input, const graph::Graph& graph) {
   groups_.clear();
   for (std::uint32_t first = 0, end = 0; first < order_.size(); first = end) {
     const std::uint32_t head = order_[first];
-    const Task& task = input.tasks[head];
+    const auto is_alike = [&](std::uint32_t task) {
+      return sorts_[task] == sorts_[head] && graph.level(task) == graph.level(head) &&
+             stage_of(task) == stage_of(head);
+    };
+    // Tasks that are alike are neighbours by now. Doubling the step keeps a short search short.
+    std::uint32_t step = 1;
+    for (end = first; end + step < order_.size() && is_alike(order_[end + step]); step *= 2)
+      end += step;
+    const auto unknown =
+        std::span{order_}.subspan(end, std::min<std::size_t>(step, order_.size() - end));
+    end += static_cast<std::uint32_t>(std::ranges::partition_point(unknown, is_alike) -
+                                      unknown.begin());
+    add_groups(input, graph.level(head), first, end);
+  }
+  find_host_ranges(input);
+}
+
+void LevelGroups::add_groups(const Input& input, std::uint32_t level, std::uint32_t first,
+                             std::uint32_t last) {
+  for (std::uint32_t end = first; first < last; first = end) {
+    const Task& task = input.tasks[order_[first]];
     const std::size_t max_allocations =
         task.kind == Task::Kind::launch ? input.configs[task.config].max_allocations : 0;
     if (max_allocations > 0) allocations_.reset(max_allocations + 1);
+    const bool has_limit = is_staged(task.kind) || max_allocations > 0;
     std::uint64_t size = 0;
-    for (; end < order_.size(); ++end) {
+    for (; !has_limit && end < last; ++end) size += input.tasks[order_[end]].size;
+    for (; end < last; ++end) {
       const std::uint32_t next = order_[end];
-      if (sorts_[next] != sorts_[head] || graph.level(next) != graph.level(head)) break;
-      if (stage_of(next) != stage_of(head)) break;
       if (is_staged(task.kind) && end > first &&
           size + input.tasks[next].size + (end - first + 1) * pack_alignment > input.slot_bytes)
         break;
       if (max_allocations > 0 && !fits(input, next, max_allocations) && end > first) break;
       size += input.tasks[next].size;
     }
-    groups_.push_back({task.kind, is_large(task, input.configs), task.config, stage_of(head),
-                       graph.level(head), first, end - first, size});
+    groups_.push_back({task.kind, is_large(task, input.configs), task.config,
+                       stage_of(order_[first]), level, first, end - first, size});
   }
-  find_host_ranges(input);
 }
 
 void LevelGroups::take_in_order(const Input& input) {

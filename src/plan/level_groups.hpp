@@ -59,6 +59,8 @@ class LevelGroups {
 
   [[nodiscard]] bool fits(const Input& input, std::uint32_t task, std::size_t max_allocations);
 
+  /// Cuts tasks that are alike into as few groups as a slot or a batch has room for.
+  void add_groups(const Input& input, std::uint32_t level, std::uint32_t first, std::uint32_t last);
   void find_host_ranges(const Input& input);
   void find_stages(const Input& input, const graph::Graph& graph);
   [[nodiscard]] std::uint32_t stage_of(std::uint32_t task) const {

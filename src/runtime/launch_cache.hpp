@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include <corun/detail/fast_path.hpp>
 
@@ -27,19 +29,20 @@ class LaunchCache {
     std::optional<std::uint64_t> declared;
     bool is_plain;  ///< The declared ranges are all that such a launch accesses.
 
+    /// Whether the launch differs only in its grid and in the values of its arguments.
+    [[nodiscard]] bool is_like(const LaunchKey& launch) const {
+      return key.kernel == launch.kernel && key.form == launch.form &&
+             key.block[0] == launch.block[0] && key.block[1] == launch.block[1] &&
+             key.block[2] == launch.block[2] && key.shared_bytes == launch.shared_bytes;
+    }
+
     [[nodiscard]] bool takes(const ArgumentLayout::Sides& grid) const {
       return layout != nullptr && layout->takes(grid);
     }
   };
 
-  /// Finds a launch that differs only in its grid and in the values of its arguments.
   [[nodiscard]] const Entry* find(const LaunchKey& launch) const {
-    return find_if([&](const Entry& entry) {
-      const LaunchKey& known = entry.key;
-      return known.kernel == launch.kernel && known.form == launch.form &&
-             known.block[0] == launch.block[0] && known.block[1] == launch.block[1] &&
-             known.block[2] == launch.block[2] && known.shared_bytes == launch.shared_bytes;
-    });
+    return find_if([&](const Entry& entry) { return entry.is_like(launch); });
   }
 
   [[nodiscard]] const Entry* find(const NativeKernel& kernel) const {
@@ -55,11 +58,32 @@ class LaunchCache {
 
   /// Keeping an order of use would slow every hit, so a full cache simply starts again.
   void add(const Entry& entry) {
-    if (count_ == entries_.size()) clear();
+    if (count_ == entries_.size()) count_ = 0;
     entries_[count_++] = entry;
   }
 
-  void clear() { count_ = 0; }
+  /// Empties the cache. It remembers the first entry, because a loop that flushes after each launch
+  /// gives that kind again. `kernels` are the window's.
+  void end_window(std::span<const ConfiguredKernel> kernels) {
+    if (std::exchange(count_, 0) == 0 || entries_[0].key.form == 0) return;
+    earlier_ = entries_[0];
+    const std::shared_ptr<KernelState>& kernel = kernels[earlier_.config].kernel;
+    // An assignment takes two atomic operations, even if it changes nothing.
+    if (kernel.owner_before(earlier_kernel_) || earlier_kernel_.owner_before(kernel))
+      earlier_kernel_ = kernel;
+  }
+
+  /// Adds the remembered entry again, if it is like the launch and its kernel still exists.
+  /// `config_of(kernel, block)` returns its kernel config in the present window.
+  template <class ConfigOf>
+  const Entry* recall(const LaunchKey& launch, ConfigOf config_of) {
+    if (!earlier_.is_like(launch)) return nullptr;
+    const std::shared_ptr<KernelState> kernel = earlier_kernel_.lock();
+    if (!kernel || !earlier_.takes(launch.grid)) return nullptr;
+    earlier_.config = config_of(kernel, earlier_.block);
+    add(earlier_);
+    return &entries_[count_ - 1];
+  }
 
  private:
   template <class Predicate>
@@ -72,6 +96,8 @@ class LaunchCache {
 
   std::array<Entry, 16> entries_{};
   std::size_t count_ = 0;
+  Entry earlier_{};
+  std::weak_ptr<KernelState> earlier_kernel_;
 };
 
 }  // namespace corun::detail

@@ -208,13 +208,12 @@ void QueueState::enqueue(Submission& submission, PlanState* plan, bool caller_wa
     const auto prepared = plan != nullptr ? plan->prepare(pick, *executor_) : nullptr;
     if (pick.trial) tuner_.start_trial(decision.tuning, *pick.trial, *executor_, tracker_->idle());
     if (prepared) {
-      submission.executable = prepared;
+      submission.prepared = prepared;
       prepared->fallbacks = execute(*prepared->executable, groups, prepared->schedule, hints);
     } else {
       const plan::Schedule& schedule = cached.schedule(planner_, work.input(), pick.choice);
-      const std::shared_ptr executable = executor_->build_once({work, schedule});
-      submission.executable = executable;
-      execute(*executable, groups, schedule, hints);
+      submission.executable = executor_->build_once({work, schedule});
+      execute(*submission.executable, groups, schedule, hints);
     }
   }
   ++stats_.submissions;

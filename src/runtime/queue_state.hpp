@@ -66,7 +66,7 @@ class QueueState {
   ArgumentSlot add_cached_launch(const LaunchKey& key, std::span<const PlainRange> ranges) {
     if (builder_.work().tasks.size() + 1 >= limit_) return {};
     if (device_->lost() || device_->process().forked()) return {};
-    return builder_.add_cached_launch(key, ranges);
+    return builder_.add_cached_launch(key, ranges, phase_ == Phase::open);
   }
 
   /// Adds the work of a function that takes a CUDA stream, or else a call of it. Returns whether

@@ -53,7 +53,9 @@ bool SubmissionTracker::may_change_sources(const plan::HostRanges& ranges) const
   const std::scoped_lock lock{mutex_};
   const Position retired = end_ - in_flight_.size();
   return after_foreign_wait_ > retired || std::ranges::any_of(in_flight_, [&](const Entry& entry) {
-           return ranges.sources_depend_on(entry.submission.work->input());
+           const Work& work = *entry.submission.work;
+           if (!entry.written) entry.written.emplace(work.input());
+           return ranges.may_overlap(*entry.written) && ranges.sources_depend_on(work.input());
          });
 }
 
@@ -144,6 +146,7 @@ void SubmissionTracker::release(Submission& submission) {
   if (submission.trial) submission.trial->end_at(*submission.done);
   if (submission.sample) std::exchange(submission.sample, nullptr)->report();
   submission.executable.reset();
+  submission.prepared.reset();
   if (!submission.reusable) return;
   submission.work->clear();
   const bool is_short = submission.work->tasks.capacity() <= short_tasks;

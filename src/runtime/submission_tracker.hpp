@@ -9,6 +9,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,7 +30,8 @@ struct Outcome {
 struct Submission {
   std::shared_ptr<Work> work;
   bool reusable = false;  ///< `work` is a window, and can serve as another one afterwards.
-  std::shared_ptr<void> executable;
+  std::unique_ptr<Executable> executable;  ///< A window has this, and a plan's run has `prepared`.
+  std::shared_ptr<void> prepared;
   std::shared_ptr<Event> done;  ///< An event costs time, so not every submission has one.
   std::exception_ptr failure;
   std::unique_ptr<Trial> trial;  ///< This trial ends at `done`.
@@ -87,6 +89,7 @@ class SubmissionTracker {
     std::uint64_t host_calls;  ///< This counts the host calls of its work, up to its end.
     Submission submission;
     std::shared_ptr<Outcome> outcome;
+    mutable std::optional<plan::WrittenRange> written;  ///< The first later upload works it out.
   };
   struct Unseen {
     Position position;

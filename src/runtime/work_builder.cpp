@@ -70,7 +70,7 @@ std::shared_ptr<Work> WorkBuilder::exchange(std::shared_ptr<Work> next) {
   if (next) next->slot_bytes = slot_bytes_;
 
   if (!configs_.empty()) configs_.clear();
-  launch_cache_.clear();
+  if (work_) launch_cache_.end_window(work_->kernels);
   recently_held_ = {};
   last_target_ = last_source_ = {};
   for (std::uint32_t i = unhashed_configs; next && i < next->kernels.size(); ++i) {
@@ -217,10 +217,18 @@ std::span<const Argument> WorkBuilder::declare_buffers(const KernelState& kernel
   return declared;
 }
 
+const LaunchCache::Entry* WorkBuilder::recall_launch(const LaunchKey& key) {
+  return launch_cache_.recall(key, [this](const auto& kernel, const BlockShape& block) {
+    return find_config(kernel, block);
+  });
+}
+
 [[gnu::flatten]] ArgumentSlot WorkBuilder::add_cached_launch(const LaunchKey& key,
-                                                             std::span<const PlainRange> ranges) {
+                                                             std::span<const PlainRange> ranges,
+                                                             bool may_recall) {
   static_assert(max_bytes <= call_order_token, "a plain range must not reach a token");
-  const LaunchCache::Entry* const entry = launch_cache_.find(key);
+  const LaunchCache::Entry* entry = launch_cache_.find(key);
+  if (entry == nullptr && may_recall) entry = recall_launch(key);
   if (entry == nullptr || !entry->takes(key.grid)) return {};
 
   Work& work = *work_;
@@ -379,7 +387,7 @@ Endpoint WorkBuilder::locate(const Span& span, Allocation::Extent& device_memory
       (span.symbol == nullptr && contains(device_memory, span.place.at, span.bytes))) {
     return {span.place, Memory::device};
   }
-  const Endpoint found = backend_.locate_with_extent(span, device_memory);
+  const Endpoint found = backend_.locate(span, device_memory);
   return found.memory == Memory::pageable && device_.is_lent_pinned(span)
              ? Endpoint{span.place, Memory::pinned}
              : found;

@@ -37,8 +37,10 @@ class WorkBuilder {
                   std::span<const Argument> arguments, std::uint64_t form);
 
   /// The fast path appends a launch that is like a cached one, and the caller packs its arguments.
-  /// The result is null if the launch has to be checked.
-  ArgumentSlot add_cached_launch(const LaunchKey& key, std::span<const PlainRange> ranges);
+  /// The result is null if the launch has to be checked. With `may_recall`, it may also be like one
+  /// of an earlier window, and then its kernel config has no declarations for a report.
+  ArgumentSlot add_cached_launch(const LaunchKey& key, std::span<const PlainRange> ranges,
+                                 bool may_recall);
 
   void add_copy(const Span& to, const Span& from);
   void add_fill(const Span& to, std::span<const std::byte> pattern);
@@ -59,6 +61,7 @@ class WorkBuilder {
 
   void check_and_append(const std::shared_ptr<KernelState>& owner, const Geometry& geometry,
                         std::span<const Argument> arguments, const LaunchKey& key);
+  [[gnu::noinline]] const LaunchCache::Entry* recall_launch(const LaunchKey& key);
   /// Returns whether they declare any memory.
   bool add_uses(std::span<const Argument> arguments);
   std::uint32_t config_of(const std::shared_ptr<KernelState>& owner, const BlockShape& block,

@@ -53,12 +53,8 @@ class Backend final : public detail::Backend {
     return cuda::view_host(context_, memory, bytes);
   }
 
-  detail::Endpoint locate(const detail::Span& span) override {
-    return cuda::locate(*context_, span);
-  }
-
-  detail::Endpoint locate_with_extent(const detail::Span& span,
-                                      detail::Allocation::Extent& allocation) override {
+  detail::Endpoint locate(const detail::Span& span,
+                          detail::Allocation::Extent& allocation) override {
     return cuda::locate(*context_, span, &allocation);
   }
 

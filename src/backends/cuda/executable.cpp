@@ -26,14 +26,21 @@ void Executable::choose_route(bool caller_waits) {
   if (commands_.schedule().staged_steps == 0) return;
   route_ = executor_.staging_.choose(commands_, caller_waits);
   if (route_ != Route::buffer) return;
-  buffer_ = StagingBuffer::make(*context_, executor_.staging_, commands_);
-  if (!buffer_) route_ = Route::slots;
+  if (buffer_.emplace(*context_, executor_.staging_, commands_).has_memory()) return;
+  buffer_.reset();
+  route_ = Route::slots;
 }
 
-bool Executable::has_uploads() const {
-  bool found = false;
-  commands_.for_each<detail::StagedCopy>([&](const auto& copy) { found |= copy.upload(); });
-  return found;
+void Executable::begin_staging(const detail::RunHints& hints) {
+  const plan::Schedule& schedule = commands_.schedule();
+  if (!replayed_) choose_route(hints.caller_waits);
+  executor_.staging_.rewind();
+  if (!commands_.has_staged_copy(true)) return;
+  if (buffer_) pack_uploads(hints);
+  // For a lone step, waiting for the stream costs less than asking about two streams.
+  sources_are_final_ = route_ == Route::driver && schedule.host_at_ends &&
+                       (schedule.steps.size() > 1 || hints.sources_are_final) &&
+                       can_read_sources(hints);
 }
 
 bool Executable::can_be_graph() const {
@@ -63,13 +70,7 @@ detail::RunResult Executable::run(const detail::RunHints& hints) {
     if (const std::optional<Batch>& batch = batches_[uploaded_]) streams.add(0, batch->upload());
   }
 
-  if (!replayed_) choose_route(hints.caller_waits);
-  executor_.staging_.rewind();
-  if (buffer_ && buffer_->has(true)) pack_uploads(hints);
-  // For a lone step, waiting for the stream costs less than asking about two streams.
-  sources_are_final_ = route_ == Route::driver && schedule.host_at_ends && has_uploads() &&
-                       (schedule.steps.size() > 1 || hints.sources_are_final) &&
-                       can_read_sources(hints);
+  if (schedule.staged_steps > 0) begin_staging(hints);
 
   if (graph_.instance) {
     const Driver& driver = context_->driver();
@@ -80,7 +81,7 @@ detail::RunResult Executable::run(const detail::RunHints& hints) {
   } else {
     enqueue_all(streams);
   }
-  if (buffer_ && buffer_->has(false)) unpack_downloads(hints);
+  if (buffer_ && commands_.has_staged_copy(false)) unpack_downloads(hints);
   result_.fallbacks.why_no_graph = why_no_graph_;
   return result_;
 }
@@ -101,7 +102,7 @@ bool Executable::can_read_sources(const detail::RunHints& hints) {
 void Executable::pack_uploads(const detail::RunHints& hints) {
   if (can_read_sources(hints)) return buffer_->move_on_host(true);
   const auto pack = [](void* buffer) { static_cast<StagingBuffer*>(buffer)->move_on_host(true); };
-  executor_.streams_.add(0, pack, buffer_.get());
+  executor_.streams_.add(0, pack, &*buffer_);
   executor_.streams_.forget_early_start();  // The other streams must fork after the packing.
 }
 
@@ -112,7 +113,7 @@ void Executable::unpack_downloads(const detail::RunHints& hints) {
     executor_.has_just_waited_ = true;
     return buffer_->move_on_host(false);
   }
-  streams.end_with([buffer = buffer_.get()] { buffer->move_on_host(false); });
+  streams.end_with([buffer = &*buffer_] { buffer->move_on_host(false); });
 }
 
 template <class Target>

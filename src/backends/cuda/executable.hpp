@@ -54,7 +54,8 @@ class Executable final : public detail::Executable {
 
   void prepare_batch(const detail::BatchLaunch& launches);
   void choose_route(bool caller_waits);
-  [[nodiscard]] bool has_uploads() const;
+  /// Readies the copies of pageable memory for this run.
+  void begin_staging(const detail::RunHints& hints);
   [[nodiscard]] bool can_be_graph() const;
   void build_graph(const Graph& previous);
   /// Whether no earlier work can still change what these commands upload.
@@ -75,7 +76,7 @@ class Executable final : public detail::Executable {
   std::vector<StagedCopy> staged_copies_;
   std::size_t next_staged_copy_ = 0;
   Route route_ = Route::slots;
-  std::unique_ptr<StagingBuffer> buffer_;  ///< This is null unless the route is `buffer`.
+  std::optional<StagingBuffer> buffer_;  ///< This is empty unless the route is `buffer`.
   bool sources_are_final_ = false;
 
   Graph graph_;

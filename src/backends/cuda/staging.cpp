@@ -85,7 +85,7 @@ bool Staging::driver_is_faster(const detail::CommandList& commands,
          bytes <= max_direct_bytes / 2 * schedule.staged_steps;
 }
 
-std::shared_ptr<void> Staging::take_buffer(std::size_t bytes) {
+Staging::Buffer Staging::take_buffer(std::size_t bytes) {
   // With few sizes, the pool has a block again although no two windows are alike.
   const std::size_t size = std::bit_ceil(bytes);
   if (*buffered_bytes_ + size > size_.slots * size_.slot_bytes) return nullptr;
@@ -93,13 +93,9 @@ std::shared_ptr<void> Staging::take_buffer(std::size_t bytes) {
   detail::MemoryPool::Block block = context_.pinned_memory(size);
   setup_us_ += now_us() - start;
   if (!block) return nullptr;
-  *buffered_bytes_ += size;
-  const auto give_back = [to_pool = block.get_deleter(), in_use = buffered_bytes_,
-                          size](void* memory) {
-    to_pool(memory);
-    *in_use -= size;
-  };
-  return {block.release(), give_back};
+  const detail::MemoryPool::Return to_pool = block.get_deleter();
+  *buffered_bytes_ += to_pool.bytes;
+  return {block.release(), {to_pool, buffered_bytes_}};
 }
 
 Staging::Slot* Staging::next_slot(std::size_t bytes) {
@@ -144,23 +140,16 @@ void Staging::send(std::uint32_t stream, StagedCopy& staged) {
   streams_.record(slot->free.get(), streams_[stream]);
 }
 
-std::unique_ptr<StagingBuffer> StagingBuffer::make(Context& context, Staging& staging,
-                                                   const detail::CommandList& commands) {
-  auto buffer = std::make_unique<StagingBuffer>(context);
-  buffer->parts_.reserve(commands.schedule().staged_steps);
+StagingBuffer::StagingBuffer(Context& context, Staging& staging,
+                             const detail::CommandList& commands)
+    : context_{context} {
+  parts_.reserve(commands.schedule().staged_steps);
   std::size_t bytes = 0;
   commands.for_each<detail::StagedCopy>([&](const detail::StagedCopy& copy) {
-    buffer->parts_.push_back({{context, copy}, bytes});
+    parts_.push_back({{context, copy}, bytes});
     bytes += round_up(copy.bytes(), plan::pack_alignment);
   });
-  buffer->memory_ = staging.take_buffer(bytes);
-  if (!buffer->memory_) return nullptr;
-  return buffer;
-}
-
-bool StagingBuffer::has(bool uploads) const {
-  return std::ranges::any_of(
-      parts_, [&](const Part& part) { return part.staged.copy.upload() == uploads; });
+  memory_ = staging.take_buffer(bytes);
 }
 
 // Downloads may overlap each other, so they keep the order of their steps.

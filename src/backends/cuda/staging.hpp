@@ -76,6 +76,18 @@ class Staging {
     driver,  ///< The driver copies the pageable memory itself.
   };
 
+  /// Gives a buffer back to its pool. Any thread may do that, also after the queue is gone.
+  struct Return {
+    detail::MemoryPool::Return to_pool;
+    std::shared_ptr<std::atomic<std::size_t>> buffered_bytes;
+
+    void operator()(void* memory) const noexcept {
+      to_pool(memory);
+      *buffered_bytes -= to_pool.bytes;
+    }
+  };
+  using Buffer = std::unique_ptr<void, Return>;
+
   Staging(Context& context, Streams& streams, detail::StagingSize size)
       : context_{context}, streams_{streams}, size_{size}, slots_{size} {}
 
@@ -83,7 +95,7 @@ class Staging {
 
   /// Returns pinned memory for a StagingBuffer, or null if there is none or the queue has too much
   /// in use.
-  std::shared_ptr<void> take_buffer(std::size_t bytes);
+  Buffer take_buffer(std::size_t bytes);
 
   /// Each schedule waits for the one before, so it can start with the first slot again.
   void rewind() { slots_.rewind(); }
@@ -110,7 +122,6 @@ class Staging {
   Streams& streams_;
   detail::StagingSize size_;
   detail::SlotRing<Slot> slots_;
-  /// Any thread may release a buffer, also after the queue is gone.
   std::shared_ptr<std::atomic<std::size_t>> buffered_bytes_ =
       std::make_shared<std::atomic<std::size_t>>();
   double setup_us_ = 0;
@@ -121,13 +132,10 @@ class Staging {
 /// so that no step in between waits for the host.
 class StagingBuffer {
  public:
-  /// It returns null if there is no pinned memory for it.
-  static std::unique_ptr<StagingBuffer> make(Context& context, Staging& staging,
-                                             const detail::CommandList& commands);
+  StagingBuffer(Context& context, Staging& staging, const detail::CommandList& commands);
 
-  explicit StagingBuffer(Context& context) : context_{context} {}
-
-  [[nodiscard]] bool has(bool uploads) const;
+  /// It is false if there was no pinned memory, and then nothing else may be called.
+  [[nodiscard]] bool has_memory() const { return memory_ != nullptr; }
   /// Does the host's half of all uploads, or of all downloads.
   void move_on_host(bool uploads) const;
 
@@ -149,7 +157,7 @@ class StagingBuffer {
 
   Context& context_;
   std::vector<Part> parts_;
-  std::shared_ptr<void> memory_;
+  Staging::Buffer memory_;
 };
 
 }  // namespace corun::cuda

@@ -74,7 +74,8 @@ class Backend final : public detail::Backend {
     return buffers_.view_host(memory, bytes, written);
   }
 
-  detail::Endpoint locate(const detail::Span& span) override {
+  detail::Endpoint locate(const detail::Span& span,
+                          detail::Allocation::Extent& /*allocation*/) override {
     if (span.symbol != nullptr) reject("symbol() is for CUDA devices, and this is ", info().id);
     return {span.place, detail::Endpoint::Memory::pageable};
   }

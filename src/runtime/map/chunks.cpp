@@ -60,8 +60,10 @@ Chunks::Chunks(QueueState& queue, std::shared_ptr<KernelState> kernel, const Dom
 void Chunks::add_array(std::size_t position) {
   const Use& use = *arguments_[position].uses;
   const Span span{use.base, use.bytes};
-  const Endpoint::Memory memory =
-      use.base.allocation != nullptr ? Endpoint::Memory::device : backend_.locate(span).memory;
+  Allocation::Extent unused{};
+  const Endpoint::Memory memory = use.base.allocation != nullptr
+                                      ? Endpoint::Memory::device
+                                      : backend_.locate(span, unused).memory;
   if (memory == Endpoint::Memory::device) {
     if (is_written(use.mode) && domain_.halo > 0) {
       reject("argument ", position + 1,

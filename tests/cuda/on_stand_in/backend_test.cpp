@@ -322,6 +322,24 @@ TEST_F(CudaBackend, LaunchesLikeAnEarlierOneTakeTheInlinedFastPath) {
   EXPECT_THAT(finish(queue).operations, SizeIs(51));
 }
 
+TEST_F(CudaBackend, ALoopThatFlushesEachLaunchTakesTheFastPathButAPlanDoesNotBeginWithIt) {
+  Queue queue{device};
+  const auto launch = [&](unsigned index) {
+    queue.launch(advance_watched, blocks(1, 8), inout(slot(index), 8), Watched{index});
+    expect_advance(index, index, 8);
+  };
+  described_arguments = 0;
+  for (unsigned i = 0; i < 10; ++i) {
+    launch(i);
+    queue.flush();
+  }
+  EXPECT_EQ(described_arguments, 1);
+  const Plan plan = queue.record([&] { launch(10); });
+  EXPECT_EQ(described_arguments, 2) << "a plan's report needs the declarations";
+  queue.run(plan);
+  EXPECT_THAT(finish(queue).operations, SizeIs(11));
+}
+
 // Graphs
 
 TEST_F(CudaBackend, APlanIsOneGraphThatEachRunLaunches) {
