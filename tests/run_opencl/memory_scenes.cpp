@@ -121,6 +121,41 @@ TEST_F(Scene, ArgumentsOutlastTheReleaseOfOtherBuffers) {
   }
 }
 
+// The driver is not told of an argument that stays the same, but a handle may be given out again.
+TEST_F(Scene, AnArgumentThatIsSetAgainMeansWhatItDoesNow) {
+  cl_kernel kernel = create(clCreateKernel, rig().program, "absorb");
+  for (cl_uint round = 1; round <= 8; ++round) {
+    Words values(words, round);
+    cl_mem source =
+        create(clCreateBuffer, rig().context, CL_MEM_COPY_HOST_PTR, bytes, values.data());
+    for (std::size_t i = 0; i < count; ++i) {
+      set_arguments(kernel, buffers_[i], source, round / 3);
+      launch(queue_, kernel);
+      for (cl_uint& word : expected_[i]) word = word * 31 + round + round / 3;
+    }
+    // Oclgrind would read through the null pointer.
+    if (!rig().is_oclgrind)
+      check(clSetKernelArg(kernel, 2, sizeof round, nullptr), CL_INVALID_ARG_VALUE);
+    check(clFinish(queue_));
+    check(clReleaseMemObject(source));
+  }
+  check(clReleaseKernel(kernel));
+}
+
+TEST_F(Scene, AHeldLaunchKeepsABufferThatOnceHadASubBuffer) {
+  wave();
+  check(clFinish(queue_));
+  cl_mem parent = create(clCreateBuffer, rig().context, CL_MEM_READ_WRITE, bytes, nullptr);
+  const cl_buffer_region half{0, bytes / 2};
+  check(clReleaseMemObject(
+      create(clCreateSubBuffer, parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &half)));
+  check(clEnqueueCopyBuffer(queue_, zeros_, parent, 0, 0, bytes, 0, nullptr, nullptr));
+  set_arguments(rig().absorb, parent, zeros_, 1U);
+  launch(queue_, rig().absorb);
+  check(clReleaseMemObject(parent));
+  EXPECT_EQ(read(new_buffer(Words(words, 100))), Words(words, 100));
+}
+
 TEST_F(Scene, WhatALaunchUsesMayBeReleasedAtOnce) {
   std::atomic<std::size_t> destroyed = 0;
   cl_command_queue queue = create(clCreateCommandQueue, rig().context, rig().device, 0);

@@ -78,6 +78,9 @@ class Interposer {
   /// The same, but for a callback that runs while a window is being issued it is that one.
   [[nodiscard]] Window* window_in_use() const { return issuing_ != nullptr ? issuing_ : window(); }
 
+  /// If not, `issue` has nothing to do.
+  [[nodiscard]] bool is_in_burst() const { return burst_length_ > 0 || window_; }
+
   /// Returns what rules out holding any command of this kind. `queue` is null if it is unknown.
   [[nodiscard]] Obstacle find_obstacle(const Command& command, const Queue* queue) const;
 
@@ -85,7 +88,7 @@ class Interposer {
   const std::shared_ptr<LaunchCounter>& counter_of(const std::string& kernel);
 
   /// Returns a kernel's arguments, in which a buffer that has been released is null.
-  const std::vector<KernelArgument>& arguments_of(Kernel& kernel) const {
+  std::vector<KernelArgument>& arguments_of(Kernel& kernel) const {
     if (kernel.buffer_removals != buffers.removals()) forget_released_buffers(kernel);
     return kernel.arguments;
   }
@@ -146,6 +149,8 @@ class Interposer {
 
   /// From now on every command goes straight to the driver. `reason` is a clause.
   void stop_holding(const std::string& reason);
+  /// If so, the program may be making calls that the hooks do not see.
+  [[nodiscard]] bool has_stopped() const { return !stop_reason_.empty(); }
 
   /// Sets `queue.device`, unless the library cannot work on that device.
   void open_device(const Driver& driver, Queue& queue);

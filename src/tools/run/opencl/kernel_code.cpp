@@ -91,6 +91,7 @@ void LaunchCounter::add_unbatched(std::uint64_t launches, std::string_view reaso
   reasons_[index].second += launches;
   if (!is_first && reasons_[index].second <= reasons_[commonest_].second) return;
   commonest_ = index;
+  commonest_literal_ = nullptr;
   counts_.why_not.set(for_the_report(reason));
 }
 

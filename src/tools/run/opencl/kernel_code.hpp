@@ -30,11 +30,22 @@ class LaunchCounter {
 
   void add_batched(std::uint64_t launches);
   void add_unbatched(std::uint64_t launches, std::string_view reason);
+  /// The same for one launch and a reason that is a literal, which need not be compared again.
+  void add_passed(std::string_view literal) {
+    if (literal.data() == commonest_literal_) {
+      add_under_lock(counts_.launches, 1);
+      ++reasons_[commonest_].second;
+      return;
+    }
+    add_unbatched(1, literal);
+    if (reasons_[commonest_].first == literal) commonest_literal_ = literal.data();
+  }
 
  private:
   KernelCounts& counts_;
   std::vector<std::pair<std::string, std::uint64_t>> reasons_;
   std::size_t commonest_ = 0;
+  const char* commonest_literal_ = nullptr;
 };
 
 /// The library's form of a kernel on one device. `prepare` fills it in, perhaps on another thread,

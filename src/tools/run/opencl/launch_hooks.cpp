@@ -18,6 +18,9 @@ using ParameterSpace = opencl_c::Parameter::Space;
 constexpr std::uint64_t launches_to_repay_on_gpu = 2000;
 constexpr std::uint64_t launches_to_repay_on_cpu = 40'000;
 
+constexpr Obstacle too_few_launches =
+    "it had too few independent launches to repay compiling a batched form";
+
 /// The sizes of a launch, as the program gave them.
 struct Range {
   cl_uint rank;
@@ -188,7 +191,7 @@ class Launch {
 
     bool has_form = false;
     despite_failure([&] { has_form = find_or_prepare(state, driver); });
-    if (!has_form) return "it had too few independent launches to repay compiling a batched form";
+    if (!has_form) return too_few_launches;
     if (!prepared_->is_ready) {
       state.note_compiling();
       return "its batched form was being compiled";
@@ -273,6 +276,7 @@ class Launch {
       return state.counter_of(name)->add_unbatched(1, obstacle);
     }
     kernel_->code->counter->add_unbatched(1, obstacle);
+    kernel_->had_too_few_launches = obstacle == too_few_launches;
     if (shape_on_trial_ && prepared_->accepted_shapes.size() < max_shapes) {
       prepared_->accepted_shapes.insert(*shape_on_trial_);
     }
@@ -293,15 +297,63 @@ class Launch {
   bool is_in_burst_ = false;
 };
 
+/// Whether a launch would surely pass through as the kernel's last one did, with nothing to do
+/// first.
+bool continues_chain(const Interposer& state, const Queue& queue, Kernel& kernel) {
+  return kernel.had_too_few_launches && kernel.code->prepared.empty() && !state.is_in_burst() &&
+         !queue.last_window && state.launches_on_new_buffers < HoldPolicy::min_burst &&
+         std::ranges::all_of(state.arguments_of(kernel), [&](const KernelArgument& argument) {
+           return argument.buffer == nullptr || argument.buffer->span == state.span;
+         });
+}
+
+/// Passes a launch through if it `continues_chain`. A chain gains nothing from corun, so this does
+/// only what keeps the queue's order, in little code.
+template <class Pass>
+std::optional<cl_int> pass_chained(cl_command_queue queue_handle, cl_kernel kernel_handle,
+                                   Pass pass) {
+  std::shared_ptr<Queue> queue;
+  LaunchCounter* counter = nullptr;
+  {
+    const Locked state;
+    Kernel* const kernel = state->kernels.find(kernel_handle).get();
+    queue = state->queues.borrow(queue_handle);
+    if (kernel == nullptr || !queue || !continues_chain(*state, *queue, *kernel)) {
+      state->queues.give_back(queue_handle, queue);
+      return std::nullopt;
+    }
+    ++queue->passing;
+    counter = kernel->code->counter.get();  // The interposer keeps every counter.
+  }
+  const cl_int status = pass(nullptr);
+  const Locked state;
+  ++queue->passed;
+  --queue->passing;
+  state->queues.give_back(queue_handle, queue);
+  if (status != CL_SUCCESS) return status;
+  add_under_lock(counts().device_launches, 1);
+  counter->add_passed(too_few_launches);
+  return status;
+}
+
+template <class Pass>
+[[gnu::noinline]] cl_int hold_or_pass(const Driver& driver, const Command& command,
+                                      cl_kernel kernel, const Range& range, Pass pass) {
+  return Launch{command, kernel, range}.run(driver, pass);
+}
+
 cl_int enqueue_range(const Driver& driver, cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                      const std::size_t* offset, const std::size_t* global, const std::size_t* local,
                      cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Command command{CL_COMMAND_NDRANGE_KERNEL, queue, wait_count, waits, event};
-  return Launch{command, kernel, {rank, offset, global, local}}.run(
-      driver, [&](const cl_event* list) {
-        return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, wait_count,
-                                             list, event);
-      });
+  const auto pass = [=, &driver](const cl_event* list) {
+    return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, wait_count,
+                                         list, event);
+  };
+  if (waits == nullptr) {
+    if (const std::optional<cl_int> status = pass_chained(queue, kernel, pass)) return *status;
+  }
+  return hold_or_pass(driver, {CL_COMMAND_NDRANGE_KERNEL, queue, wait_count, waits, event}, kernel,
+                      {rank, offset, global, local}, pass);
 }
 
 // Drivers differ on the type of a task's event, so a task that has one goes to the driver.
@@ -310,7 +362,7 @@ cl_int enqueue_task(const Driver& driver, cl_command_queue queue, cl_kernel kern
   const std::size_t one = 1;
   const Command command{CL_COMMAND_TASK, queue, wait_count, waits, event};
   const Range range{1, nullptr, event == nullptr ? &one : nullptr, &one};
-  return Launch{command, kernel, range}.run(driver, [&](const cl_event* list) {
+  return hold_or_pass(driver, command, kernel, range, [&](const cl_event* list) {
     return driver.clEnqueueTask(queue, kernel, wait_count, list, event);
   });
 }

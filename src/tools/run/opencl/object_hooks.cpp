@@ -7,6 +7,7 @@
 
 #include "kernel/opencl_c/includes.hpp"
 #include "support/numbers.hpp"
+#include "support/scoped.hpp"
 #include "tools/run/opencl/interposer.hpp"
 
 namespace corun::run::opencl {
@@ -180,47 +181,79 @@ cl_kernel clone_kernel(const Driver& driver, cl_kernel original, cl_int* status)
   return clone;
 }
 
-KernelArgument* find_argument(Interposer& state, cl_kernel handle, cl_uint index) {
+[[gnu::always_inline]] inline KernelArgument* find_argument(Interposer& state, cl_kernel handle,
+                                                            cl_uint index) {
   const std::shared_ptr<Kernel>& kernel = state.kernels.find(handle);
-  return kernel && index < kernel->arguments.size() ? &kernel->arguments[index] : nullptr;
+  return kernel && index < kernel->arguments.size() ? &state.arguments_of(*kernel)[index] : nullptr;
 }
 
-// Most arguments keep their size, and a copy of one of the usual sizes needs no call.
-void copy_bytes(std::string& to, const void* from, std::size_t size) {
-  if (to.size() != size) to.resize(size);
-  if (size == sizeof(std::uint32_t)) {
-    std::memcpy(to.data(), from, sizeof(std::uint32_t));
-  } else if (size == sizeof(std::uint64_t)) {
-    std::memcpy(to.data(), from, sizeof(std::uint64_t));
-  } else {
-    std::memcpy(to.data(), from, size);
+/// Stores an argument's bytes, and returns whether it had them already.
+template <class Word>
+bool exchange_bytes(std::string& to, const void* from) {
+  Word before = 0;
+  Word after = 0;
+  std::memcpy(&before, to.data(), sizeof before);
+  std::memcpy(&after, from, sizeof after);
+  std::memcpy(to.data(), &after, sizeof after);
+  return before == after;
+}
+
+/// Stores a value of the size that the argument has. Returns whether the driver is sure to have it
+/// already. Bytes that may be a handle count only if they have named one buffer all along.
+[[gnu::always_inline]] inline bool store_value(const Interposer& state, KernelArgument& argument,
+                                               const void* value) {
+  if (argument.size == sizeof(std::uint32_t))
+    return exchange_bytes<std::uint32_t>(argument.bytes, value);
+  if (argument.size != sizeof(cl_mem)) {
+    std::memcpy(argument.bytes.data(), value, argument.size);
+    return false;
   }
+  if (exchange_bytes<std::uintptr_t>(argument.bytes, value) && argument.buffer != nullptr)
+    return true;
+  cl_mem handle = nullptr;
+  std::memcpy(static_cast<void*>(&handle), value, sizeof(cl_mem));
+  argument.buffer = state.buffers.find(handle).get();
+  argument.buffers_made = state.buffers_made;
+  // The launch reads the whole record, which is seldom in the cache if there are many buffers.
+  if (argument.buffer != nullptr) {
+    __builtin_prefetch(&argument.buffer->context);
+    __builtin_prefetch(&argument.buffer->window);
+  }
+  return false;
 }
 
-cl_int set_kernel_argument(const Driver& driver, cl_kernel kernel, cl_uint index, std::size_t size,
-                           const void* value) {
+[[gnu::noinline]] void record_argument(cl_kernel kernel, cl_uint index, std::size_t size,
+                                       const void* value, cl_int status) {
   using Kind = KernelArgument::Kind;
-  const cl_int status = driver.clSetKernelArg(kernel, index, size, value);
   const Locked state;
   KernelArgument* const argument = find_argument(*state, kernel, index);
-  if (argument == nullptr) return status;
+  if (argument == nullptr) return;
   // Whether a failed call leaves the old value is up to the driver.
-  argument->kind = status != CL_SUCCESS ? Kind::unset : value == nullptr ? Kind::null : Kind::bytes;
-  argument->size = size;
-  argument->buffer = nullptr;
-  if (argument->kind != Kind::bytes) return status;
-  copy_bytes(argument->bytes, value, size);
-  if (size == sizeof(cl_mem)) {
-    cl_mem handle = nullptr;
-    std::memcpy(static_cast<void*>(&handle), value, sizeof(cl_mem));
-    argument->buffer = state->buffers.find(handle).get();
-    argument->buffers_made = state->buffers_made;
-    // The launch reads the whole record, which is seldom in the cache if there are many buffers.
-    if (argument->buffer != nullptr) {
-      __builtin_prefetch(&argument->buffer->context);
-      __builtin_prefetch(&argument->buffer->window);
-    }
+  *argument = {status != CL_SUCCESS ? Kind::unset
+               : value == nullptr   ? Kind::null
+                                    : Kind::bytes,
+               size};
+  if (argument->kind != Kind::bytes) return;
+  argument->bytes.resize(size);
+  store_value(*state, *argument, value);
+}
+
+// Programs often set every argument before every launch. Keeping those that do not change from the
+// driver wins back what the hooks cost. A value is read before the driver has judged the call only
+// if it has the size that the driver accepted last.
+cl_int set_kernel_argument(const Driver& driver, cl_kernel kernel, cl_uint index, std::size_t size,
+                           const void* value) {
+  bool is_stored = false;
+  {
+    const Locked state;
+    KernelArgument* const argument = find_argument(*state, kernel, index);
+    is_stored = argument != nullptr && argument->kind == KernelArgument::Kind::bytes &&
+                argument->size == size && value != nullptr;
+    if (is_stored && store_value(*state, *argument, value) && !state->has_stopped())
+      return CL_SUCCESS;
   }
+  const cl_int status = driver.clSetKernelArg(kernel, index, size, value);
+  if (!is_stored || status != CL_SUCCESS) record_argument(kernel, index, size, value, status);
   return status;
 }
 
@@ -288,6 +321,21 @@ cl_int retain_object(const Driver& driver, Handle handle) {
   return status;
 }
 
+// Oclgrind retains a sub-buffer's parent through the hooks, and releases it without them.
+thread_local bool is_creating_sub_buffer = false;
+
+cl_mem create_sub_buffer(const Driver& driver, cl_mem parent, cl_mem_flags flags,
+                         cl_buffer_create_type type, const void* region, cl_int* status) {
+  const Scoped creating{is_creating_sub_buffer, true};
+  return create_object<&Driver::clCreateSubBuffer, add_buffer>(driver, parent, flags, type, region,
+                                                               status);
+}
+
+cl_int retain_buffer(const Driver& driver, cl_mem handle) {
+  if (is_creating_sub_buffer) return driver.clRetainMemObject(handle);
+  return retain_object<&Driver::clRetainMemObject, &Interposer::buffers>(driver, handle);
+}
+
 template <auto Release, auto Table, class Handle>
 cl_int release_object(const Driver& driver, Handle handle) {
   {
@@ -306,11 +354,11 @@ void add_object_hooks(Hooks& hooks) {
   CORUN_CREATES(clCreateCommandQueue, add_queue);
   CORUN_CREATES(clCreateCommandQueueWithProperties, add_queue);
   CORUN_CREATES(clCreateBuffer, add_buffer);
-  CORUN_CREATES(clCreateSubBuffer, add_buffer);
   CORUN_CREATES(clCreateProgramWithSource, add_program);
   CORUN_CREATES(clCreateKernel, add_kernel);
 #undef CORUN_CREATES
   hooks.clCreateBufferWithProperties = create_buffer_with_properties;
+  hooks.clCreateSubBuffer = create_sub_buffer;
   hooks.clBuildProgram = build_program;
   hooks.clCompileProgram = compile_program;
   hooks.clCreateKernelsInProgram = create_kernels;
@@ -321,7 +369,7 @@ void add_object_hooks(Hooks& hooks) {
 
   hooks.clRetainContext = retain_object<&Driver::clRetainContext, &Interposer::contexts>;
   hooks.clRetainCommandQueue = retain_object<&Driver::clRetainCommandQueue, &Interposer::queues>;
-  hooks.clRetainMemObject = retain_object<&Driver::clRetainMemObject, &Interposer::buffers>;
+  hooks.clRetainMemObject = retain_buffer;
   hooks.clRetainProgram = retain_object<&Driver::clRetainProgram, &Interposer::programs>;
   hooks.clRetainKernel = retain_object<&Driver::clRetainKernel, &Interposer::kernels>;
   hooks.clRetainEvent = retain_object<&Driver::clRetainEvent, &Interposer::proxies>;

@@ -102,7 +102,8 @@ struct Kernel {
   std::shared_ptr<Program> program;
   std::shared_ptr<KernelCode> code;
   std::vector<KernelArgument> arguments;
-  bool has_execution_info = false;  ///< It may reach memory that is not among its arguments.
+  bool has_execution_info = false;    ///< It may reach memory that is not among its arguments.
+  bool had_too_few_launches = false;  ///< This is why its last launch that passed through did so.
   /// The registry of buffers had counted this many removals when the arguments were last checked.
   std::uint64_t buffer_removals = 0;
   /// Each launch takes this and puts it back, which saves the atomic operations of a copy.

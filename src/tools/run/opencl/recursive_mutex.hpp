@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <thread>
 
 #include "tools/run/mutex.hpp"
 
@@ -12,7 +11,7 @@ namespace corun::run::opencl {
 class RecursiveMutex {
  public:
   [[gnu::always_inline]] void lock() {
-    const std::thread::id self = std::this_thread::get_id();
+    const void* const self = __builtin_thread_pointer();  // A thread's id would take a call.
     if (owner_.load(std::memory_order_relaxed) == self) {
       ++depth_;
       return;
@@ -26,13 +25,13 @@ class RecursiveMutex {
       --depth_;
       return;
     }
-    owner_.store({}, std::memory_order_relaxed);
+    owner_.store(nullptr, std::memory_order_relaxed);
     mutex_.unlock();
   }
 
  private:
   Mutex mutex_;
-  std::atomic<std::thread::id> owner_;
+  std::atomic<const void*> owner_ = nullptr;
   unsigned depth_ = 0;  ///< The owner has locked it this many times after the first.
 };
 
