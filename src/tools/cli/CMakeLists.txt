@@ -22,7 +22,7 @@ if(recorders)
 endif()
 set_target_properties(corun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# CLI11 is slow to optimise, and nothing here is hot.
+# CLI11 is slow to optimise. Only its start matters, by which `corun run` delays a program.
 foreach(target corun corun_cli)
-  target_compile_options(${target} PRIVATE -O0)
+  target_compile_options(${target} PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
 endforeach()

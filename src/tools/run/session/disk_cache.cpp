@@ -1,5 +1,6 @@
 #include "tools/run/session/disk_cache.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -95,7 +96,10 @@ void DiskCache::store(std::string_view key, std::string_view value) const {
   const fs::path draft = fs::path{file}.replace_extension(text(gettid(), entry_extension));
   std::error_code ignored;
   if (std::ofstream{draft, std::ios::binary} << compress(text(header, value)) << std::flush) {
-    fs::rename(draft, file, ignored);
+    // ext4 takes milliseconds to write a file out before it replaces another, but not to exchange
+    // two.
+    if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, file.c_str(), RENAME_EXCHANGE) != 0)
+      fs::rename(draft, file, ignored);
   }
   fs::remove(draft, ignored);
   evict();

@@ -121,6 +121,7 @@ Report run(const Request& request) {
 
   intercept::Environment environment;
   std::vector<std::string> problems;
+  std::optional<std::string> histories;
   std::optional<Scratch> folder;
   std::optional<CompileServer> compiler;
   try {
@@ -129,9 +130,8 @@ Report run(const Request& request) {
                               "into it, and it ran as it is."));
     } else {
       folder.emplace();
-      if (const auto histories = cache.find(histories_key)) {
-        std::ofstream{*folder / histories_file, std::ios::binary} << *histories;
-      }
+      histories = cache.find(histories_key);
+      if (histories) std::ofstream{*folder / histories_file, std::ios::binary} << *histories;
       compiler.emplace(*folder / ".", cache, signals);
       problems = inject(environment, *folder / ".");
       if (request.check) environment.set("CORUN_CHECK", "1");
@@ -154,7 +154,7 @@ Report run(const Request& request) {
     totals.add(*reinterpret_cast<const Counts*>(file.bytes().data()));
     saw_hooks = true;
   }
-  if (!totals.histories().empty()) {
+  if (!totals.histories().empty() && totals.histories() != histories) {
     cache.store(histories_key, totals.histories());
     if (!cache.problem().empty()) {
       problems.push_back(text("Nothing is kept for the next run: ", cache.problem(), '.'));
