@@ -1,6 +1,7 @@
 """images-small from Python: corun against the loops of CuPy, Numba and Triton, on an NVIDIA GPU.
 
 Every run takes the images in a new order, and all ways of a framework must give the same bits.
+The timed runs are interleaved in rounds, as those of corun-bench are.
 Name frameworks on the command line to time only those. Triton needs PyTorch.
 """
 
@@ -26,7 +27,8 @@ SOURCE = (Path(__file__).parent / "kernels.cuh").read_text().replace("#pragma on
 SOURCE = SOURCE.replace("KERNEL __global__", 'KERNEL extern "C" __global__')
 IMAGES = 1000
 WARM_UP_RUNS = 60
-TIMED_RUNS = 61
+ROUNDS = 9
+RUNS_IN_ROUND = 7
 
 
 def make_images() -> list[Image]:
@@ -156,16 +158,21 @@ def compare(framework: str, device: corun.Device, originals: list[Image]) -> Non
 
     cupy.cuda.runtime.deviceSynchronize()
     times: dict[str, list[float]] = {name: [] for name in ways}
-    for _ in range(WARM_UP_RUNS + TIMED_RUNS):
+    for name in ways:
+        for _ in range(WARM_UP_RUNS):
+            time_once(name)
+    for _ in range(ROUNDS):
         for name in ways:
-            times[name].append(time_once(name))
+            times[name] += [time_once(name) for _ in range(RUNS_IN_ROUND)]
     if len({results_of(name) for name in ways}) != 1:
         raise SystemExit(f"the results differ for {framework}")
 
-    medians = {name: statistics.median(all_us[WARM_UP_RUNS:]) for name, all_us in times.items()}
+    medians = {name: statistics.median(all_us) for name, all_us in times.items()}
     theirs = min(us for name, us in medians.items() if not name.startswith("corun"))
     for name, us in medians.items():
-        print(f"{name:18} {us:8.0f} us {theirs / us:6.1f}x")
+        # The first run of a round finds the processor's caches as another way left them.
+        first_us = statistics.median(times[name][::RUNS_IN_ROUND])
+        print(f"{name:18} {us:8.0f} us {theirs / us:6.1f}x; first in a round {first_us:8.0f} us")
     stats = queue.stats()
     print(f"corun batched {stats.batched_launches} of {stats.launches} launches\n")
 

@@ -10,7 +10,6 @@ namespace corun::python {
 namespace {
 
 constexpr std::size_t most_variants = 64;
-constexpr std::size_t words_for_value = 3;
 // This keeps an array's words from equalling those of another value of its type.
 constexpr unsigned array_mark = 16;
 
@@ -20,7 +19,7 @@ std::uintptr_t identity_of(nb::handle object) {
 
 /// Tells apart the integers that a framework gives different types: those that fit 32 bits, those
 /// that fit 64, and unsigned ones. Triton also compiles for 1 and for multiples of 16.
-std::uintptr_t class_of_integer(nb::handle integer, bool by_value) {
+[[gnu::always_inline]] inline std::uintptr_t class_of_integer(nb::handle integer, bool by_value) {
   int overflow = 0;
   Py_ssize_t small = 0;
   const long long number = read_small_int(integer, small)
@@ -57,26 +56,42 @@ FrameworkKernel::FrameworkKernel(nb::handle kernel)
 
 const Variant& FrameworkKernel::select(const Device& device, Objects values, Objects names,
                                        nb::list& owners) {
-  values_.resize(values.size());
   // Each value has its words at a fixed place, and what there is to say of layouts follows them.
   const std::size_t first_word = 2 + names.size();
-  key_.resize(first_word + words_for_value * values.size());
-  key_[0] = values.size();
-  key_[1] = names.size();
-  std::ranges::transform(names, key_.begin() + 2, identity_of);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    naming_argument(name_, i, [&] {
-      read(values[i], values_[i]);
-      add_to_key(values_[i], first_word + words_for_value * i);
-    });
+  const std::size_t words = first_word + std::tuple_size_v<Words> * values.size();
+  // The key is that of the last launch until it is overwritten, and mostly it stays the same.
+  const Variant* const last = std::exchange(last_, nullptr);
+  bool is_new =
+      last == nullptr || depends_on_layouts_ || key_[0] != values.size() || key_[1] != names.size();
+  if (is_new) {
+    values_.resize(values.size());
+    key_.resize(words);
+    key_[0] = values.size();
+    key_[1] = names.size();
   }
+  std::uintptr_t* word = key_.data() + 2;
+  const auto set_next = [&](std::uintptr_t value) {
+    is_new |= std::exchange(*word++, value) != value;
+  };
+  for (PyObject* const name : names) set_next(identity_of(name));
+  std::size_t i = 0;
+  naming_argument(name_, i, [&] {
+    for (Value& value : values_) {
+      read(values[i], value);
+      for (const std::uintptr_t own : words_of(value)) set_next(own);
+      ++i;
+    }
+  });
+  if (depends_on_layouts_) add_layouts_to_key();
+
+  if (!is_new && has_constants_of(*last)) return *(last_ = last);
   for (const Variant& variant : variants_) {
-    if (suits(variant)) return variant;
+    if (variant.key == key_ && has_constants_of(variant)) return *(last_ = &variant);
   }
-  return specialize(device, names, owners);
+  return *(last_ = &specialize(device, names, owners));
 }
 
-void FrameworkKernel::read(nb::handle given, Value& value) const {
+[[gnu::always_inline]] inline void FrameworkKernel::read(nb::handle given, Value& value) const {
   Axes* const axes = depends_on_layouts_ ? &value.axes : nullptr;
   const Argument* const declared = Light<Argument>::in(given);
   if (declared != nullptr && declared->array.is_valid()) {
@@ -93,37 +108,39 @@ void FrameworkKernel::read(nb::handle given, Value& value) const {
   value.is_array = !is_scalar && find_memory(given, axes, value.memory);
 }
 
-void FrameworkKernel::add_to_key(const Value& value, std::size_t first_word) {
-  std::uintptr_t* const words = &key_[first_word];
-  words[0] = identity_of(value.object.type());
+[[gnu::always_inline]] inline FrameworkKernel::Words FrameworkKernel::words_of(
+    const Value& value) const {
+  const std::uintptr_t type = identity_of(value.object.type());
   if (!value.is_array) {
     const bool is_integer = PyLong_CheckExact(value.object.ptr());
-    words[1] = is_integer ? class_of_integer(value.object, depends_on_values_) : 0;
-    words[2] = 0;
-    return;
+    return {type, is_integer ? class_of_integer(value.object, depends_on_values_) : 0, 0};
   }
   const Memory& memory = value.memory;
-  words[1] = identity_of(memory.dtype);
-  words[2] = array_mark | static_cast<unsigned>(memory.place) << 2U |
-             (memory.is_read_only ? 2U : 0U) |
-             (depends_on_values_ && memory.start % 16 == 0 ? 1U : 0U);
-  if (!depends_on_layouts_) return;
-  // An axis with one element or none has no order, and each framework has its own rules for it.
-  const bool is_ambiguous =
-      std::ranges::any_of(value.axes, [](const Axis& axis) { return axis.extent <= 1; });
-  key_.push_back(value.axes.size() << 3U | (is_ambiguous ? 4U : 0U) |
-                 (memory.is_contiguous ? 2U : 0U) |
-                 (is_contiguous(value.axes, memory.element_bytes, false) ? 1U : 0U));
-  if (!is_ambiguous) return;
-  for (const auto& [extent, stride] : value.axes) {
-    key_.insert(key_.end(), {extent, static_cast<std::uintptr_t>(stride)});
+  return {type, identity_of(memory.dtype),
+          array_mark | static_cast<unsigned>(memory.place) << 2U | (memory.is_read_only ? 2U : 0U) |
+              (depends_on_values_ && memory.start % 16 == 0 ? 1U : 0U)};
+}
+
+void FrameworkKernel::add_layouts_to_key() {
+  for (const Value& value : values_) {
+    if (!value.is_array) continue;
+    // An axis with one element or none has no order, and each framework has its own rules for it.
+    const bool is_ambiguous =
+        std::ranges::any_of(value.axes, [](const Axis& axis) { return axis.extent <= 1; });
+    key_.push_back(value.axes.size() << 3U | (is_ambiguous ? 4U : 0U) |
+                   (value.memory.is_contiguous ? 2U : 0U) |
+                   (is_contiguous(value.axes, value.memory.element_bytes, false) ? 1U : 0U));
+    if (!is_ambiguous) continue;
+    for (const auto& [extent, stride] : value.axes) {
+      key_.insert(key_.end(), {extent, static_cast<std::uintptr_t>(stride)});
+    }
   }
 }
 
-bool FrameworkKernel::suits(const Variant& variant) const {
-  return variant.key == key_ && std::ranges::all_of(variant.fixed, [&](const auto& constant) {
-           return is_same_constant(constant.second, values_[constant.first].object);
-         });
+bool FrameworkKernel::has_constants_of(const Variant& variant) const {
+  return std::ranges::all_of(variant.fixed, [&](const auto& constant) {
+    return is_same_constant(constant.second, values_[constant.first].object);
+  });
 }
 
 nb::list FrameworkKernel::objects() const {

@@ -2,6 +2,7 @@
 // a launch needs, which takes microseconds, so the answer is kept for launches that are alike.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <unordered_map>
 #include <utility>
@@ -41,7 +42,7 @@ class FrameworkKernel {
   /// `names` are those of the last values. What the launch needs alive is appended to `owners`.
   const Variant& select(const Device& device, Objects values, Objects names, nb::list& owners);
 
-  [[nodiscard]] const Value& value(std::size_t index) const { return values_.at(index); }
+  [[nodiscard]] const Value& value(std::size_t index) const { return values_[index]; }
   /// The framework's stream, unless an array of that launch has one. A kernel can reach the
   /// framework's memory without any array, through addresses, textures and variables.
   [[nodiscard]] std::optional<Stream> own_stream() const;
@@ -50,9 +51,12 @@ class FrameworkKernel {
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
+  using Words = std::array<std::uintptr_t, 3>;  ///< These are one value's part of a key.
+
   void read(nb::handle given, Value& value) const;
-  void add_to_key(const Value& value, std::size_t first_word);
-  [[nodiscard]] bool suits(const Variant& variant) const;
+  [[nodiscard]] Words words_of(const Value& value) const;
+  void add_layouts_to_key();
+  [[nodiscard]] bool has_constants_of(const Variant& variant) const;
   [[nodiscard]] nb::list objects() const;
   const Variant& specialize(const Device& device, Objects names, nb::list& owners);
 
@@ -65,6 +69,7 @@ class FrameworkKernel {
   std::vector<Value> values_;
   std::vector<std::uintptr_t> key_;
   std::deque<Variant> variants_;
+  const Variant* last_ = nullptr;  ///< If this is set, it has `key_`.
 };
 
 class FrameworkKernels {

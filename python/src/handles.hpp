@@ -109,11 +109,17 @@ inline Objects objects_in(nb::handle tuple) {
 }
 
 /// Reads an `int` below 2^30 with no call. Returns false for any other object.
-inline bool read_small_int([[maybe_unused]] nb::handle object, [[maybe_unused]] Py_ssize_t& to) {
+inline bool read_small_int(nb::handle object, Py_ssize_t& to) {
 #if PY_VERSION_HEX >= 0x030C0000
   auto* const number = reinterpret_cast<PyLongObject*>(object.ptr());
   if (PyLong_CheckExact(object.ptr()) && PyUnstable_Long_IsCompact(number) != 0) {
     to = PyUnstable_Long_CompactValue(number);
+    return true;
+  }
+#else
+  if (PyLong_CheckExact(object.ptr()) && std::abs(Py_SIZE(object.ptr())) <= 1) {
+    const auto* const number = reinterpret_cast<PyLongObject*>(object.ptr());
+    to = Py_SIZE(object.ptr()) == 0 ? 0 : Py_SIZE(object.ptr()) * number->ob_digit[0];
     return true;
   }
 #endif
@@ -141,8 +147,9 @@ inline bool is_numpy_scalar(nb::handle object) {
 }
 
 /// Calls `read`, and makes its failure say which argument of which kernel it was about.
+/// `read` may change `index` as it goes from one argument to the next.
 template <class Read>
-void naming_argument(const std::string& kernel, std::size_t index, const Read& read) {
+void naming_argument(const std::string& kernel, const std::size_t& index, const Read& read) {
   const auto where = [&] { return kernel + ": argument " + std::to_string(index + 1) + ": "; };
   try {
     read();

@@ -25,8 +25,15 @@ void require_copyable(const Memory& memory) {
   }
 }
 
-/// nanobind's own function takes and drops a reference on the way, which stalls the processor.
+/// nanobind's own function takes and drops a reference on the way, which stalls the processor, and
+/// Python's is a call even while the list has room.
 void append(const nb::list& list, nb::handle item) {
+  auto* const object = reinterpret_cast<PyListObject*>(list.ptr());
+  if (const Py_ssize_t size = Py_SIZE(object); size < object->allocated) {
+    object->ob_item[size] = Py_NewRef(item.ptr());
+    Py_SET_SIZE(object, size + 1);
+    return;
+  }
   if (PyList_Append(list.ptr(), item.ptr()) != 0) throw nb::python_error{};
 }
 
@@ -124,9 +131,10 @@ void Launches::add(nb::handle kernel, nb::handle shape, Objects values, Objects 
 void Launches::add(const Kernel& kernel, const corun_shape& shape, Objects arguments) {
   Launch& launch =
       stored_.launches.emplace_back(kernel.handle.get(), shape, stored_.arguments.size());
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    naming_argument(kernel.name, i, [&] { describe(arguments[i], launch); });
-  }
+  std::size_t i = 0;
+  naming_argument(kernel.name, i, [&] {
+    for (; i < arguments.size(); ++i) describe(arguments[i], launch);
+  });
   launch.count = arguments.size();
 }
 
@@ -136,29 +144,39 @@ void Launches::add(FrameworkKernel& kernel, nb::handle shape, Objects values, Ob
       variant.threads == 0 ? shape_in(shape) : kernel.shape_of(variant, shape);
   Launch& launch = stored_.launches.emplace_back(variant.kernel->handle.get(), geometry,
                                                  stored_.arguments.size());
-  for (const auto& [code, index] : variant.parameters) {
-    naming_argument(kernel.name(), index, [&, code = code, index = index] {
-      const bool is_extra = index >= values.size();
-      if (is_extra || (code != 'p' && code != 'a')) {
-        return describe_as(code, is_extra ? variant.extras[index - values.size()] : values[index]);
+  std::size_t current = 0;
+  naming_argument(kernel.name(), current, [&] {
+    for (const auto& [code, index] : variant.parameters) {
+      current = index;
+      Py_ssize_t small = 0;
+      if (index >= values.size()) {
+        describe_as(code, variant.extras[index - values.size()]);
+      } else if (code == 'p' || code == 'a') {
+        describe_as_array(code, kernel.value(index), launch);
+      } else if (code >= '1' && code <= '8' && read_small_int(values[index], small)) {
+        store(CORUN_VALUE, small, code - '0');
+      } else {
+        describe_as(code, values[index]);
       }
-      const FrameworkKernel::Value& value = kernel.value(index);
-      if (!value.is_array) throw Failure{"expected an array, not " + type_name_of(value.object)};
-      if (code == 'p') return describe_array(value.object, value.memory, value.kind, launch);
-      // Numba passes two unused pointers, the count and size of the elements, their address, the
-      // shape and the strides.
-      std::size_t count = 1;
-      for (const Axis& axis : value.axes) count *= axis.extent;
-      for (const std::size_t word : {0UL, 0UL, count, value.memory.element_bytes}) {
-        store(CORUN_VALUE, word);
-      }
-      describe_array(value.object, value.memory, value.kind, launch);
-      for (const Axis& axis : value.axes) store(CORUN_VALUE, axis.extent);
-      for (const Axis& axis : value.axes) store(CORUN_VALUE, axis.stride);
-    });
-  }
+    }
+  });
   launch.count = stored_.arguments.size() - launch.first;
   if (const std::optional<Stream> stream = kernel.own_stream()) streams_.add(*stream);
+}
+
+void Launches::describe_as_array(char code, const FrameworkKernel::Value& value, Launch& launch) {
+  if (!value.is_array) throw Failure{"expected an array, not " + type_name_of(value.object)};
+  if (code == 'p') return describe_array(value.object, value.memory, value.kind, launch);
+  // Numba passes two unused pointers, the count and size of the elements, their address, the
+  // shape and the strides.
+  std::size_t count = 1;
+  for (const Axis& axis : value.axes) count *= axis.extent;
+  for (const std::size_t word : {0UL, 0UL, count, value.memory.element_bytes}) {
+    store(CORUN_VALUE, word);
+  }
+  describe_array(value.object, value.memory, value.kind, launch);
+  for (const Axis& axis : value.axes) store(CORUN_VALUE, axis.extent);
+  for (const Axis& axis : value.axes) store(CORUN_VALUE, axis.stride);
 }
 
 void Launches::describe_as(char code, nb::handle given) {
@@ -178,9 +196,7 @@ void Launches::describe_as(char code, nb::handle given) {
     return store_bytes(code == 's' ? CORUN_BARE : CORUN_VALUE, nb::cast<nb::bytes>(bytes));
   }
   if (code == '?') return store(CORUN_VALUE, PyObject_IsTrue(given.ptr()) == 1);
-  Py_ssize_t small = 0;
-  const std::uint64_t number =
-      read_small_int(given, small) ? small : PyLong_AsUnsignedLongLongMask(given.ptr());
+  const std::uint64_t number = PyLong_AsUnsignedLongLongMask(given.ptr());
   if (number == UINT64_MAX && PyErr_Occurred() != nullptr) throw nb::python_error{};
   store(CORUN_VALUE, number, code - '0');  // The low bytes come first.
 }
@@ -238,6 +254,10 @@ void Launches::go_back_to(const Mark& mark) {
 
 bool Launches::describe_value(nb::handle given) {
   PyObject* const object = given.ptr();
+  if (Py_ssize_t small = 0; read_small_int(given, small)) {
+    store(CORUN_INTEGER, static_cast<std::uint32_t>(small));
+    return true;
+  }
   if (PyLong_CheckExact(object)) {
     int overflow = 0;
     const long long number = PyLong_AsLongLongAndOverflow(object, &overflow);

@@ -106,6 +106,7 @@ class Launches {
   bool describe_value(nb::handle given);
   /// corun/_variant.py lists the codes.
   void describe_as(char code, nb::handle given);
+  void describe_as_array(char code, const FrameworkKernel::Value& value, Launch& launch);
   template <class Number>
   void store(corun_kind kind, Number number, std::uint32_t bytes = sizeof(Number));
   corun_argument& store_other();
