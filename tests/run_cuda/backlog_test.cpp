@@ -56,16 +56,5 @@ TEST_F(RunBacklog, WaitsOnlyOnceForWorkThatDoesNotEnd) {
   EXPECT_EQ(wait(1e8), 0);
 }
 
-TEST_F(RunBacklog, TellsLongCommandsFromShortOnes) {
-  give(5, &stream);
-  wait(2.0 * 4 * window);
-  EXPECT_FALSE(backlog.has_long_commands());
-  give(4, &stream);
-  wait(10.0 * 4 * window);
-  EXPECT_TRUE(backlog.has_long_commands());
-  give(1, nullptr);
-  EXPECT_FALSE(backlog.has_long_commands());
-}
-
 }  // namespace
 }  // namespace corun::run::cuda

@@ -23,7 +23,6 @@ class Backlog {
   void note_window(const void* stream, std::size_t commands) {
     if (stream == nullptr || stream != stream_) *this = Backlog{clock_};
     if (stream == nullptr) return;
-    if (stream_ == nullptr) since_us_ = clock_();
     stream_ = stream;
     issued_ += std::exchange(held_, commands);
   }
@@ -33,8 +32,11 @@ class Backlog {
   void wait(IsIdle is_idle, IsDone is_done) {
     if (has_given_up_ || issued_ + held_ < hold_limits::driver_queue) return;
     const double began_us = clock_();
-    for (bool has_waited = false; !is_done(); has_waited = true) {
-      if (is_idle()) return note_idle(has_waited);
+    while (!is_done()) {
+      if (is_idle()) {
+        issued_ = 0;
+        return;
+      }
       // The work may be waiting for something that the program has yet to do.
       has_given_up_ = clock_() - began_us > max_wait_us;
       if (has_given_up_) return;
@@ -42,28 +44,14 @@ class Backlog {
     }
   }
 
-  /// Whether the device has been seen to take longer for each command than a launch takes the host.
-  [[nodiscard]] bool has_long_commands() const { return has_long_commands_; }
-
  private:
   static constexpr double max_wait_us = 1e6;
-  static constexpr double long_command_us = 6;
-
-  void note_idle(bool has_waited) {
-    const double now_us = clock_();
-    if (has_waited && issued_ > 0)
-      has_long_commands_ = now_us - since_us_ >= long_command_us * static_cast<double>(issued_);
-    since_us_ = now_us;
-    issued_ = 0;
-  }
 
   double (*clock_)();
   const void* stream_ = nullptr;
   std::size_t issued_ = 0;
   std::size_t held_ = 0;  ///< These are in the window that is about to be issued.
-  double since_us_ = 0;
   bool has_given_up_ = false;
-  bool has_long_commands_ = false;
 };
 
 }  // namespace corun::run::cuda

@@ -52,11 +52,11 @@ std::uint64_t hash_of_pointers(const Window& window, const Window::Command& laun
   return hash;
 }
 
-/// A graph runs a narrow window of short commands faster than streams or small batches do.
-bool is_wide(std::size_t tasks, std::size_t levels, bool has_long_commands) {
+/// A graph runs a narrow window faster than streams or small batches do.
+bool is_wide(std::size_t tasks, std::size_t levels) {
   constexpr std::size_t few_tasks = 64;
   if (settings().forced) return levels < tasks;
-  return tasks >= (tasks <= few_tasks || has_long_commands ? 2 : 3) * levels;
+  return tasks >= (tasks <= few_tasks ? 2 : 3) * levels;
 }
 
 /// Adds one command to a backend::Streams or a backend::GraphCache.
@@ -209,11 +209,12 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
     outcome.looks_independent || settings().forced ? kernel.compile() : kernel.analyse();
   }
   outcome.is_provisional = prepare_kernels(patience_us);
-  wait_for_backlog(hints, [&] {
+  const auto are_analysed = [&] {
     if (outcome.is_provisional) outcome.is_provisional = prepare_kernels(0);
     return std::ranges::none_of(
         tallies_, [](const Tally& tally) { return tally.config->kernel->is_being_analysed(); });
-  });
+  };
+  if (outcome.looks_independent) wait_for_backlog(hints, are_analysed);
   const auto may_wait = [](const Tally& tally) { return tally.config->kernel->may_wait(); };
   if (std::ranges::any_of(tallies_, may_wait)) return held_with_waiting_kernel;
   if (const std::string_view reason = build_work(window, outcome); !reason.empty()) return reason;
@@ -296,7 +297,7 @@ std::string_view Issuer::build_work(Window& window, Outcome& outcome) {
   for (const plan::Group& group : groups.groups()) {
     if (plan::wants_batch(group, plan::Choice::Batch::all)) can_share_batch_[group.config] = true;
   }
-  if (is_wide(work.tasks.size(), outcome.levels, backlog_.has_long_commands())) return {};
+  if (is_wide(work.tasks.size(), outcome.levels)) return {};
   outcome.was_chain = true;
   take_back(window);
   return depends_on_others;
