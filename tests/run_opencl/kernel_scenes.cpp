@@ -285,6 +285,18 @@ TEST_F(Scene, AForkedChildLeavesHeldWorkToItsParent) {
 // Nothing is forced here, so `corun run` has to find by itself that this loop is worth batching.
 using UnforcedScene = Scene;
 
+TEST_F(UnforcedScene, AChainPassesThroughWithItsErrors) {
+  expect_no_batch();
+  for (cl_uint step = 0; step < 50; ++step) {
+    set_arguments(rig().absorb, buffers_[step % 2], zeros_, step);
+    launch(queue_, rig().absorb);
+    for (cl_uint& word : expected_[step % 2]) word = word * 31 + step;
+    check(clEnqueueNDRangeKernel(queue_, rig().absorb, 0, nullptr, &words, &group, 0, nullptr,
+                                 nullptr),
+          CL_INVALID_WORK_DIMENSION);
+  }
+}
+
 TEST_F(UnforcedScene, ALongLoopComesToBeBatched) {
   constexpr int waves_in_a_step = 32;
   EXPECT_TRUE(comes_true([&] {

@@ -121,7 +121,7 @@ TEST_F(Scene, ArgumentsOutlastTheReleaseOfOtherBuffers) {
   }
 }
 
-// The driver is not told of an argument that stays the same, but a handle may be given out again.
+// The driver may give a released buffer's handle to the next one.
 TEST_F(Scene, AnArgumentThatIsSetAgainMeansWhatItDoesNow) {
   cl_kernel kernel = create(clCreateKernel, rig().program, "absorb");
   for (cl_uint round = 1; round <= 8; ++round) {

@@ -26,6 +26,29 @@ TEST(Registry, ALaunchKeepsNoRecordOfAnotherObject) {
   EXPECT_TRUE(watched.expired());
 }
 
+TEST(Registry, APublishedRecordIsFoundOnlyByItsOwnHandleAndOnlyWhileItLasts) {
+  const std::array<char, 100> objects{};
+  Registry<const char*, int> registry;
+  for (const char& object : objects) {
+    registry.add(&object, std::make_shared<int>());
+    EXPECT_EQ(registry.find_published(&object), nullptr);
+    registry.publish(&object);
+    EXPECT_EQ(registry.find_published(&object), registry.find(&object).get());
+  }
+  for (std::size_t i = 0; i < objects.size(); ++i) {
+    const char* const handle = &objects[i];
+    const int* const found = registry.find_published(handle);
+    EXPECT_TRUE(found == nullptr || found == registry.find(handle).get());
+    registry.publish(handle);
+    if (i % 2 == 0) {
+      registry.release(handle);
+    } else {
+      registry.add(handle, std::make_shared<int>());
+    }
+    EXPECT_EQ(registry.find_published(handle), nullptr);
+  }
+}
+
 TEST(Registry, AReusedHandleFindsOnlyItsLatestRecord) {
   constexpr std::size_t count = 100;
   const std::array<char, count> objects{};

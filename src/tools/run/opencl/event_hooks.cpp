@@ -28,7 +28,7 @@ cl_int finish_queue(const Driver& driver, cl_command_queue handle) {
     const Locked state;
     state->issue();
     queue = state->queues.find(handle);
-    if (queue) passed = queue->passed;
+    if (queue) passed = queue->all_passed();
     if (queue && queue->last_window && queue->last_window->event) end = queue->last_window;
   }
   cl_int status = driver.clFinish(handle);

@@ -54,7 +54,7 @@ Obstacle Interposer::find_obstacle(const Command& command, const Queue* queue) c
   if (is_retiring_) return "another thread was building a program again";
   if (queue == nullptr) return "its queue is invalid, or an extension made it";
   // A window might be issued before that command reaches the queue, and then run beside it.
-  if (queue->passing > 0) return "another thread was giving its queue a command";
+  if (queue->is_passing()) return "another thread was giving its queue a command";
   if ((queue->properties & CL_QUEUE_ON_DEVICE) != 0) return "its queue is on the device";
   if (command.event != nullptr && (queue->properties & CL_QUEUE_PROFILING_ENABLE) != 0) {
     return "its event is profiled; make its queue without CL_QUEUE_PROFILING_ENABLE";
@@ -70,14 +70,14 @@ const std::shared_ptr<LaunchCounter>& Interposer::counter_of(const std::string& 
 }
 
 // The driver may have given a released buffer's handle to a later one.
-void Interposer::forget_released_buffers(Kernel& kernel) const {
+void Interposer::look_up_buffers(Kernel& kernel) const {
   kernel.buffer_removals = buffers.removals();
   for (KernelArgument& argument : kernel.arguments) {
-    if (argument.buffer == nullptr) continue;
+    if (argument.kind != KernelArgument::Kind::bytes || argument.size != sizeof(cl_mem)) continue;
     cl_mem handle = nullptr;
     std::memcpy(static_cast<void*>(&handle), argument.bytes.data(), sizeof(cl_mem));
     const std::shared_ptr<MemObject>& present = buffers.find(handle);
-    if (!present || present->number > argument.buffers_made) argument.buffer = nullptr;
+    argument.buffer = present && present->number <= argument.buffers_made ? present.get() : nullptr;
   }
 }
 
@@ -243,7 +243,7 @@ void Interposer::issue_window() {
 void Interposer::flush_queues(const Driver& driver) const {
   std::vector<std::shared_ptr<Queue>> unflushed;
   queues.for_each([&](cl_command_queue /*handle*/, const std::shared_ptr<Queue>& queue) {
-    const std::uint64_t passed = queue->passed;
+    const std::uint64_t passed = queue->all_passed();
     if (std::exchange(queue->flushed, passed) != passed) unflushed.push_back(queue);
   });
   for (const std::shared_ptr<Queue>& queue : unflushed) driver.clFlush(queue->handle);

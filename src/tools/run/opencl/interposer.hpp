@@ -61,7 +61,7 @@ class Interposer {
   std::set<cl_program> prepared_programs;
   std::uint64_t next_address = detail::first_opaque_address;
   std::uint64_t buffer_bytes = 0;
-  std::uint64_t buffers_made = 0;
+  std::atomic<std::uint64_t> buffers_made = 0;  ///< Reading it needs no lock.
 
   /// A span lasts from one wait of the program's to the next.
   std::uint64_t span = 1;
@@ -88,8 +88,8 @@ class Interposer {
   const std::shared_ptr<LaunchCounter>& counter_of(const std::string& kernel);
 
   /// Returns a kernel's arguments, in which a buffer that has been released is null.
-  std::vector<KernelArgument>& arguments_of(Kernel& kernel) const {
-    if (kernel.buffer_removals != buffers.removals()) forget_released_buffers(kernel);
+  const std::vector<KernelArgument>& arguments_of(Kernel& kernel) const {
+    if (kernel.buffer_removals != buffers.removals()) look_up_buffers(kernel);
     return kernel.arguments;
   }
 
@@ -149,8 +149,6 @@ class Interposer {
 
   /// From now on every command goes straight to the driver. `reason` is a clause.
   void stop_holding(const std::string& reason);
-  /// If so, the program may be making calls that the hooks do not see.
-  [[nodiscard]] bool has_stopped() const { return !stop_reason_.empty(); }
 
   /// Sets `queue.device`, unless the library cannot work on that device.
   void open_device(const Driver& driver, Queue& queue);
@@ -169,7 +167,7 @@ class Interposer {
  private:
   friend class Locked;
 
-  void forget_released_buffers(Kernel& kernel) const;
+  void look_up_buffers(Kernel& kernel) const;
   Obstacle consult_policy(std::uint64_t key);
   Obstacle open_window(const Command& command, Queue& queue);
   Obstacle add_wait(cl_event event, const Queue& queue);

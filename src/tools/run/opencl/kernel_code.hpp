@@ -40,6 +40,8 @@ class LaunchCounter {
     add_unbatched(1, literal);
     if (reasons_[commonest_].first == literal) commonest_literal_ = literal.data();
   }
+  /// The driver has refused a launch that `add_passed` counted.
+  void remove_passed() { add_under_lock(counts_.launches, -1); }
 
  private:
   KernelCounts& counts_;

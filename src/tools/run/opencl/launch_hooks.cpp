@@ -277,6 +277,8 @@ class Launch {
     }
     kernel_->code->counter->add_unbatched(1, obstacle);
     kernel_->had_too_few_launches = obstacle == too_few_launches;
+    kernel_->had_too_few_launches ? state.kernels.publish(handle_)
+                                  : state.kernels.withdraw(handle_);
     if (shape_on_trial_ && prepared_->accepted_shapes.size() < max_shapes) {
       prepared_->accepted_shapes.insert(*shape_on_trial_);
     }
@@ -301,7 +303,8 @@ class Launch {
 /// first.
 bool continues_chain(const Interposer& state, const Queue& queue, Kernel& kernel) {
   return kernel.had_too_few_launches && kernel.code->prepared.empty() && !state.is_in_burst() &&
-         !queue.last_window && state.launches_on_new_buffers < HoldPolicy::min_burst &&
+         !queue.last_window && !queue.is_passing() &&
+         state.launches_on_new_buffers < HoldPolicy::min_burst &&
          std::ranges::all_of(state.arguments_of(kernel), [&](const KernelArgument& argument) {
            return argument.buffer == nullptr || argument.buffer->span == state.span;
          });
@@ -312,27 +315,27 @@ bool continues_chain(const Interposer& state, const Queue& queue, Kernel& kernel
 template <class Pass>
 std::optional<cl_int> pass_chained(cl_command_queue queue_handle, cl_kernel kernel_handle,
                                    Pass pass) {
-  std::shared_ptr<Queue> queue;
+  Queue* queue = nullptr;
   LaunchCounter* counter = nullptr;
+  std::uint64_t steps = 0;
   {
     const Locked state;
     Kernel* const kernel = state->kernels.find(kernel_handle).get();
-    queue = state->queues.borrow(queue_handle);
-    if (kernel == nullptr || !queue || !continues_chain(*state, *queue, *kernel)) {
-      state->queues.give_back(queue_handle, queue);
+    queue = state->queues.find(queue_handle).get();
+    if (kernel == nullptr || queue == nullptr || !continues_chain(*state, *queue, *kernel))
       return std::nullopt;
-    }
-    ++queue->passing;
+    steps = queue->chained_steps;
+    queue->chained_steps.store(steps + 1, std::memory_order_relaxed);
     counter = kernel->code->counter.get();  // The interposer keeps every counter.
+    counter->add_passed(too_few_launches);
+    add_under_lock(counts().device_launches, 1);
   }
   const cl_int status = pass(nullptr);
+  queue->chained_steps.store(steps + 2, std::memory_order_release);
+  if (status == CL_SUCCESS) return status;
   const Locked state;
-  ++queue->passed;
-  --queue->passing;
-  state->queues.give_back(queue_handle, queue);
-  if (status != CL_SUCCESS) return status;
-  add_under_lock(counts().device_launches, 1);
-  counter->add_passed(too_few_launches);
+  counter->remove_passed();
+  add_under_lock(counts().device_launches, -1);
   return status;
 }
 

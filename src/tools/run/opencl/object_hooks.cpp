@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "kernel/opencl_c/includes.hpp"
+#include "support/arena.hpp"
 #include "support/numbers.hpp"
 #include "support/scoped.hpp"
 #include "tools/run/opencl/interposer.hpp"
@@ -181,45 +182,21 @@ cl_kernel clone_kernel(const Driver& driver, cl_kernel original, cl_int* status)
   return clone;
 }
 
-[[gnu::always_inline]] inline KernelArgument* find_argument(Interposer& state, cl_kernel handle,
-                                                            cl_uint index) {
+KernelArgument* find_argument(Interposer& state, cl_kernel handle, cl_uint index) {
   const std::shared_ptr<Kernel>& kernel = state.kernels.find(handle);
-  return kernel && index < kernel->arguments.size() ? &state.arguments_of(*kernel)[index] : nullptr;
+  return kernel && index < kernel->arguments.size() ? &kernel->arguments[index] : nullptr;
 }
 
-/// Stores an argument's bytes, and returns whether it had them already.
-template <class Word>
-bool exchange_bytes(std::string& to, const void* from) {
-  Word before = 0;
-  Word after = 0;
-  std::memcpy(&before, to.data(), sizeof before);
-  std::memcpy(&after, from, sizeof after);
-  std::memcpy(to.data(), &after, sizeof after);
-  return before == after;
-}
-
-/// Stores a value of the size that the argument has. Returns whether the driver is sure to have it
-/// already. Bytes that may be a handle count only if they have named one buffer all along.
-[[gnu::always_inline]] inline bool store_value(const Interposer& state, KernelArgument& argument,
-                                               const void* value) {
-  if (argument.size == sizeof(std::uint32_t))
-    return exchange_bytes<std::uint32_t>(argument.bytes, value);
-  if (argument.size != sizeof(cl_mem)) {
-    std::memcpy(argument.bytes.data(), value, argument.size);
-    return false;
+/// The caller has checked that the value has the argument's size.
+void change_value(Kernel& kernel, KernelArgument& argument, const void* value) {
+  if (argument.size == sizeof(cl_mem)) {
+    const std::uint64_t buffers_made = Locked::unlocked().buffers_made;
+    if (std::exchange(argument.buffers_made, buffers_made) != buffers_made ||
+        std::memcmp(argument.bytes.data(), value, sizeof(cl_mem)) != 0) {
+      kernel.buffer_removals = Kernel::unchecked;
+    }
   }
-  if (exchange_bytes<std::uintptr_t>(argument.bytes, value) && argument.buffer != nullptr)
-    return true;
-  cl_mem handle = nullptr;
-  std::memcpy(static_cast<void*>(&handle), value, sizeof(cl_mem));
-  argument.buffer = state.buffers.find(handle).get();
-  argument.buffers_made = state.buffers_made;
-  // The launch reads the whole record, which is seldom in the cache if there are many buffers.
-  if (argument.buffer != nullptr) {
-    __builtin_prefetch(&argument.buffer->context);
-    __builtin_prefetch(&argument.buffer->window);
-  }
-  return false;
+  copy_small(reinterpret_cast<std::byte*>(argument.bytes.data()), value, argument.size);
 }
 
 [[gnu::noinline]] void record_argument(cl_kernel kernel, cl_uint index, std::size_t size,
@@ -229,31 +206,39 @@ bool exchange_bytes(std::string& to, const void* from) {
   KernelArgument* const argument = find_argument(*state, kernel, index);
   if (argument == nullptr) return;
   // Whether a failed call leaves the old value is up to the driver.
-  *argument = {status != CL_SUCCESS ? Kind::unset
-               : value == nullptr   ? Kind::null
-                                    : Kind::bytes,
-               size};
+  argument->kind = status != CL_SUCCESS ? Kind::unset : value == nullptr ? Kind::null : Kind::bytes;
+  argument->size = size;
+  argument->buffer = nullptr;
   if (argument->kind != Kind::bytes) return;
-  argument->bytes.resize(size);
-  store_value(*state, *argument, value);
+  if (argument->bytes.size() != size) argument->bytes.resize(size);
+  copy_small(reinterpret_cast<std::byte*>(argument->bytes.data()), value, size);
+  if (size != sizeof(cl_mem)) return;
+  cl_mem handle = nullptr;
+  std::memcpy(static_cast<void*>(&handle), value, sizeof(cl_mem));
+  argument->buffer = state->buffers.find(handle).get();
+  argument->buffers_made = state->buffers_made;
+  // The launch reads the whole record, which is seldom in the cache if there are many buffers.
+  if (argument->buffer != nullptr) {
+    __builtin_prefetch(&argument->buffer->context);
+    __builtin_prefetch(&argument->buffer->window);
+  }
 }
 
-// Programs often set every argument before every launch. Keeping those that do not change from the
-// driver wins back what the hooks cost. A value is read before the driver has judged the call only
-// if it has the size that the driver accepted last.
-cl_int set_kernel_argument(const Driver& driver, cl_kernel kernel, cl_uint index, std::size_t size,
+// OpenCL lets no other thread use a kernel during this call. So one whose launches pass through,
+// and whose record is published for that reason, is spared the lock.
+cl_int set_kernel_argument(const Driver& driver, cl_kernel handle, cl_uint index, std::size_t size,
                            const void* value) {
-  bool is_stored = false;
-  {
-    const Locked state;
-    KernelArgument* const argument = find_argument(*state, kernel, index);
-    is_stored = argument != nullptr && argument->kind == KernelArgument::Kind::bytes &&
-                argument->size == size && value != nullptr;
-    if (is_stored && store_value(*state, *argument, value) && !state->has_stopped())
-      return CL_SUCCESS;
+  const cl_int status = driver.clSetKernelArg(handle, index, size, value);
+  Kernel* const kernel = Locked::unlocked().kernels.find_published(handle);
+  if (kernel != nullptr && status == CL_SUCCESS && value != nullptr &&
+      index < kernel->arguments.size()) {
+    KernelArgument& argument = kernel->arguments[index];
+    if (argument.kind == KernelArgument::Kind::bytes && argument.size == size) {
+      change_value(*kernel, argument, value);
+      return status;
+    }
   }
-  const cl_int status = driver.clSetKernelArg(kernel, index, size, value);
-  if (!is_stored || status != CL_SUCCESS) record_argument(kernel, index, size, value, status);
+  record_argument(handle, index, size, value, status);
   return status;
 }
 
@@ -300,6 +285,8 @@ cl_int release_queue(const Driver& driver, cl_command_queue handle) {
     if (std::shared_ptr<Queue> queue = state->queues.release(handle)) {
       state->issue();
       Interposer::rejoin(driver, *queue);
+      // A callback may release the queue inside a launch that has only a plain pointer to this.
+      if (queue->is_passing()) keep_until_exit(queue);
       state->discard(std::move(queue));
     }
   }

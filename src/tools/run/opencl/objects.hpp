@@ -42,13 +42,19 @@ struct Queue {
 
   /// The queue's next command has to wait for this issued window, which took some of its commands.
   std::shared_ptr<WindowEnd> last_window;
-  std::uint64_t window = 0;   ///< This is the last window, issued or not, that has commands of it.
-  std::uint64_t passed = 0;   ///< This counts the commands that the driver has been given.
-  unsigned passing = 0;       ///< This many are on their way there now.
+  std::uint64_t window = 0;  ///< This is the last window, issued or not, that has commands of it.
+  std::uint64_t passed = 0;  ///< This counts the commands that the driver has been given.
+  unsigned passing = 0;      ///< This many are on their way there now.
+  /// Launches that continue a chain are counted apart, one at a time, because they end without the
+  /// lock. This grows by one before each goes to the driver, and by one after.
+  std::atomic<std::uint64_t> chained_steps = 0;
   std::uint64_t awaited = 0;  ///< The device's next window already comes after this many of them.
   std::uint64_t flushed = 0;  ///< The interposer has flushed this many of them.
   /// An event keeps its queue alive, so the first proxy takes this reference.
   Owned<cl_command_queue> reference{nullptr, nullptr};
+
+  [[nodiscard]] std::uint64_t all_passed() const { return passed + chained_steps / 2; }
+  [[nodiscard]] bool is_passing() const { return passing > 0 || chained_steps % 2 != 0; }
 
   [[nodiscard]] bool is_in_order() const {
     return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
@@ -104,7 +110,9 @@ struct Kernel {
   std::vector<KernelArgument> arguments;
   bool has_execution_info = false;    ///< It may reach memory that is not among its arguments.
   bool had_too_few_launches = false;  ///< This is why its last launch that passed through did so.
+  static constexpr std::uint64_t unchecked = UINT64_MAX;
   /// The registry of buffers had counted this many removals when the arguments were last checked.
+  /// It is `unchecked` if one has been set since, and its buffer has not been looked up.
   std::uint64_t buffer_removals = 0;
   /// Each launch takes this and puts it back, which saves the atomic operations of a copy.
   std::shared_ptr<PreparedKernel> last_prepared;

@@ -1,6 +1,8 @@
 // Finds the interposer's record of an OpenCL object by its handle.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -57,6 +59,29 @@ class Registry {
     spare_ = std::move(record);
   }
 
+  /// Lets `find_published` find the record, perhaps in place of another one.
+  void publish(Handle handle) {
+    Published& slot = published_[published_index(handle)];
+    if (slot.handle.load(std::memory_order_relaxed) == handle || !find(handle)) return;
+    slot.handle = nullptr;
+    slot.record = find(handle).get();
+    slot.handle = handle;
+  }
+
+  void withdraw(Handle handle) {
+    Published& slot = published_[published_index(handle)];
+    if (slot.handle.load(std::memory_order_relaxed) == handle) slot.handle = nullptr;
+  }
+
+  /// This is the one member that needs no lock. No other thread may be using the object. The result
+  /// is null unless the record is published.
+  [[nodiscard]] Record* find_published(Handle handle) const {
+    const Published& slot = published_[published_index(handle)];
+    if (handle == nullptr || slot.handle != handle) return nullptr;
+    Record* const record = slot.record;
+    return slot.handle == handle ? record : nullptr;  // Another may have taken the slot meanwhile.
+  }
+
   void retain(Handle handle) {
     if (Entry& entry = entries_[slot_of(handle)]; entry.handle != nullptr) ++entry.references;
   }
@@ -89,6 +114,16 @@ class Registry {
     std::shared_ptr<Record> record;
     std::size_t references = 0;
   };
+
+  struct Published {
+    std::atomic<Handle> handle = nullptr;
+    std::atomic<Record*> record = nullptr;
+  };
+  static constexpr std::size_t max_published = 32;
+
+  static std::size_t published_index(Handle handle) {
+    return mix(0, reinterpret_cast<std::uintptr_t>(handle)) % max_published;
+  }
 
   /// Returns the slot that has the handle, or else the free one in which it belongs.
   [[nodiscard]] std::size_t slot_of(Handle handle) const {
@@ -123,6 +158,7 @@ class Registry {
 
   void note_removal(const Entry& entry) {
     ++removals_;
+    withdraw(entry.handle);
     if (spare_handle_ == entry.handle) spare_.reset();
   }
 
@@ -132,6 +168,7 @@ class Registry {
   std::uint64_t removals_ = 0;
   Handle spare_handle_ = nullptr;
   std::shared_ptr<Record> spare_;
+  std::array<Published, max_published> published_;
 };
 
 }  // namespace corun::run::opencl

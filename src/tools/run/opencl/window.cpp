@@ -130,7 +130,7 @@ Window::Outcome Window::issue() {
 void Window::wait_for_earlier_work() {
   detail::Executor& executor = device_.queue().executor();
   for (const std::shared_ptr<Queue>& queue : queues_) {
-    const std::uint64_t passed = queue->passed;
+    const std::uint64_t passed = queue->all_passed();
     if (std::exchange(queue->awaited, passed) != passed) executor.wait_stream(queue->handle);
   }
   for (const Owned<cl_event>& event : waits_) executor.wait_native_event(event.get());
