@@ -202,7 +202,7 @@ class CFastPath : public Cuda {
 
 // In a window of one, every launch goes the long way.
 TEST_F(CFastPath, GeneratedLaunchesFareAsTheyDoOneByOne) {
-  for (const std::size_t count : {0, 1, 3, 13, 14, 20}) {
+  for (const std::size_t count : {0, 1, 3, 13, 14, 27, 62, 63}) {
     SCOPED_TRACE(count);
     std::vector<Parameter> parameters(count);
     for (Parameter& one : parameters) one = parameter_types[random() % parameter_types.size()];

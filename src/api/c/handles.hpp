@@ -9,6 +9,7 @@
 #include <corun/corun.hpp>
 
 #include "api/c/arguments.hpp"
+#include "api/c/plain_arguments.hpp"
 #include "support/errors.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -29,6 +30,7 @@ struct corun_queue {
   corun::detail::Api api;
   /// These are the last launch's arguments, which are kept so that their memory is reused.
   corun::c::Arguments arguments;
+  corun::c::PlainArguments::Prefixes form_prefixes;
   std::string report;
 };
 

@@ -3,11 +3,13 @@
 
 #include <corun/corun.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <vector>
 
 #include <corun/detail/fast_path.hpp>
 
@@ -19,14 +21,18 @@ namespace corun::c {
 /// A launch's arguments, if they are only numbers and raw pointers, bare or with plain ranges.
 class PlainArguments {
  public:
+  /// A form has room for 15 arguments. With more, the form so far is replaced by its index here.
+  using Prefixes = std::vector<std::uint64_t>;
+
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the ranges that are set are read
-  PlainArguments(const corun_argument* arguments, std::size_t count) {
+  PlainArguments(const corun_argument* arguments, std::size_t count, Prefixes& prefixes) {
     if (arguments == nullptr || count > max_arguments) return;
     arguments_ = {arguments, count};
     std::uint64_t form = 1;
     for (const corun_argument& argument : arguments_) {
       const unsigned code = argument.is_reached == 0 ? take(argument) : not_plain;
       if (code == not_plain) return;
+      if (form >> (64 - code_bits) != 0 && !shorten(form, prefixes)) return;
       form = form << code_bits | code;
     }
     // A launch without any pointer is a barrier.
@@ -52,12 +58,22 @@ class PlainArguments {
 
  private:
   static constexpr unsigned code_bits = 4;
-  static constexpr std::size_t max_arguments = 63 / code_bits;
+  static constexpr std::size_t max_arguments = 64;
   // Each of the three kinds of number has a code for each of four sizes, from `first_number` on.
   static constexpr unsigned not_plain = 0;
   static constexpr unsigned declared_pointer = 1;
   static constexpr unsigned bare_pointer = 2;
   static constexpr unsigned first_number = 3;
+
+  /// A form's first digit is 1 if codes follow it, and 2 if an index of two digits comes first.
+  static bool shorten(std::uint64_t& form, Prefixes& prefixes) {
+    constexpr std::size_t max_prefixes = 1U << 2 * code_bits;
+    const std::size_t index = std::ranges::find(prefixes, form) - prefixes.begin();
+    if (index == max_prefixes) return false;
+    if (index == prefixes.size()) prefixes.push_back(form);
+    form = 2 * max_prefixes + index;
+    return true;
+  }
 
   static bool is_number(const corun_argument& argument) {
     const int kind = number_of(argument.kind);

@@ -82,7 +82,7 @@ corun_status corun_queue_launch(corun_queue* queue, const corun_kernel* kernel,
     const corun::detail::Geometry geometry = corun::c::geometry_of(*given(shape, "the shape"));
     std::uint64_t form = 0;
     if (queue->api == corun::detail::Api::cuda && is_plain(geometry)) {
-      const corun::c::PlainArguments plain{arguments, count};
+      const corun::c::PlainArguments plain{arguments, count, queue->form_prefixes};
       form = plain.form();
       const corun::detail::ArgumentSlot slot =
           form == 0
