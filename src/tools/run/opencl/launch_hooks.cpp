@@ -71,10 +71,13 @@ bool is_worth_preparing(Interposer& state, const Queue& queue, Kernel& kernel) {
   History& history = counts().histories[code.key];
   // A program that builds a kernel again and again has to repay each build.
   const std::uint64_t launches = ++code.promising_launches;
+  const std::uint64_t enough =
+      queue.is_on_gpu ? launches_to_repay_on_gpu : launches_to_repay_on_cpu;
+  const bool is_worth_it = std::max<std::uint64_t>(launches, history.commands_last_run) >= enough;
+  // Counting ends once the kernel is prepared, so the next run has to learn the verdict itself.
   history.commands =
-      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(launches, history.commands, UINT32_MAX));
-  return std::max<std::uint64_t>(launches, history.commands_last_run) >=
-         (queue.is_on_gpu ? launches_to_repay_on_gpu : launches_to_repay_on_cpu);
+      std::max(history.commands, static_cast<std::uint32_t>(is_worth_it ? enough : launches));
+  return is_worth_it;
 }
 
 /// Returns the job that prepares the kernel, unless that has gone to the background.

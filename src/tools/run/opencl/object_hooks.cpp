@@ -189,14 +189,14 @@ KernelArgument* find_argument(Interposer& state, cl_kernel handle, cl_uint index
 
 /// The caller has checked that the value has the argument's size.
 void change_value(Kernel& kernel, KernelArgument& argument, const void* value) {
+  bool may_name_other_buffer = false;
   if (argument.size == sizeof(cl_mem)) {
     const std::uint64_t buffers_made = Locked::unlocked().buffers_made;
-    if (std::exchange(argument.buffers_made, buffers_made) != buffers_made ||
-        std::memcmp(argument.bytes.data(), value, sizeof(cl_mem)) != 0) {
-      kernel.buffer_removals = Kernel::unchecked;
-    }
+    may_name_other_buffer = std::exchange(argument.buffers_made, buffers_made) != buffers_made ||
+                            std::memcmp(argument.bytes.data(), value, sizeof(cl_mem)) != 0;
   }
   copy_small(reinterpret_cast<std::byte*>(argument.bytes.data()), value, argument.size);
+  if (may_name_other_buffer) kernel.buffer_removals = Kernel::unchecked;
 }
 
 [[gnu::noinline]] void record_argument(cl_kernel kernel, cl_uint index, std::size_t size,
@@ -286,7 +286,7 @@ cl_int release_queue(const Driver& driver, cl_command_queue handle) {
       state->issue();
       Interposer::rejoin(driver, *queue);
       // A callback may release the queue inside a launch that has only a plain pointer to this.
-      if (queue->is_passing()) keep_until_exit(queue);
+      if (queue->is_passing_chain()) keep_until_exit(queue);
       state->discard(std::move(queue));
     }
   }

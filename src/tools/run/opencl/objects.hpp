@@ -54,7 +54,8 @@ struct Queue {
   Owned<cl_command_queue> reference{nullptr, nullptr};
 
   [[nodiscard]] std::uint64_t all_passed() const { return passed + chained_steps / 2; }
-  [[nodiscard]] bool is_passing() const { return passing > 0 || chained_steps % 2 != 0; }
+  [[nodiscard]] bool is_passing_chain() const { return chained_steps % 2 != 0; }
+  [[nodiscard]] bool is_passing() const { return passing > 0 || is_passing_chain(); }
 
   [[nodiscard]] bool is_in_order() const {
     return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
