@@ -82,7 +82,7 @@ void Queue::after(const Ticket& ticket) {
 void Queue::after_native(const detail::Handle& event) { state().after(event); }
 
 Ticket Queue::on_native(const detail::Handle& stream, const std::function<void()>& submit) {
-  return Internal::wrap<Ticket>(state().on(stream, submit));
+  return Internal::ticket(state().on(stream, submit));
 }
 
 Plan Queue::record(const std::function<void()>& submit) {
@@ -92,7 +92,7 @@ Plan Queue::record(const std::function<void()>& submit) {
 
 void Queue::run(const Plan& plan) { state().run(*Internal::state(plan)); }
 
-Ticket Queue::flush() { return Internal::wrap<Ticket>(state().flush()); }
+Ticket Queue::flush() { return Internal::ticket(state().flush()); }
 
 void Queue::finish() { state().finish(); }
 
@@ -115,11 +115,11 @@ void Ticket::wait() const {
   try {
     tracker.device().guarded([&] { state_->event->wait(); });
   } catch (const Error&) {
-    tracker.report(state_->position, state_->outcome.get());  // What failed before comes first.
+    tracker.report(state_->position, state_.get());  // What failed before comes first.
     throw;
   }
   tracker.retire(state_->position);
-  tracker.report(state_->position, state_->outcome.get());
+  tracker.report(state_->position, state_.get());
 }
 
 // NOLINTNEXTLINE(readability-make-member-function-const): it changes the plan behind the handle

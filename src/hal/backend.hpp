@@ -79,6 +79,10 @@ class Executor : public Interface {
     return build_once(std::move(commands));
   }
 
+  /// Enqueues a window that is too short to plan, task by task, which spares the host a schedule
+  /// and an executable. It returns false, and has enqueued nothing, if the window needs those.
+  virtual bool run_short(Work& /*work*/, const RunHints& /*hints*/) { return false; }
+
   /// Starts the first task of the next `build_once`, an inbound copy, if the back end gains by
   /// that. Nothing else is enqueued in between.
   virtual bool start_early(const Copy& /*copy*/) { return false; }

@@ -18,7 +18,7 @@ Command lower(const Work& work, const plan::Schedule& schedule, const plan::Step
   const plan::Task& task = work.tasks[tasks.front()];
   switch (task.kind) {
     case Kind::launch:
-      return KernelLaunch{&work.kernels[task.config], work.details.at(task.detail), task.size};
+      return launch_of(work, task);
     case Kind::pinned_upload:
     case Kind::copy:
       return work.details.read<Copy>(task.detail);
@@ -43,9 +43,8 @@ CommandList::CommandList(const Work& work, const plan::Schedule& schedule)
   for (const plan::Step& step : schedule.steps) commands_.push_back(lower(work, schedule, step));
 }
 
-void CommandList::fail_after(std::size_t enqueued_tasks, const Error& error) const {
-  const std::size_t all = schedule_->order.size();
-  fail(error.code(), error.what(), "; ", all - enqueued_tasks, " of ", all,
+void fail_after(std::size_t enqueued_tasks, std::size_t all_tasks, const Error& error) {
+  fail(error.code(), error.what(), "; ", all_tasks - enqueued_tasks, " of ", all_tasks,
        " operations submitted together did not run");
 }
 

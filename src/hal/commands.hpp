@@ -23,6 +23,10 @@ struct KernelLaunch {
   std::uint64_t blocks;
 };
 
+inline KernelLaunch launch_of(const Work& work, const plan::Task& task) {
+  return {&work.kernels[task.config], work.details.at(task.detail), task.size};
+}
+
 /// Independent launches of one kernel config, which are to run as one launch of its batched form.
 class BatchLaunch {
  public:
@@ -32,8 +36,7 @@ class BatchLaunch {
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
 
   [[nodiscard]] KernelLaunch operator[](std::size_t index) const {
-    const plan::Task& task = work_->tasks[tasks_[index]];
-    return {&work_->kernels[task.config], work_->details.at(task.detail), task.size};
+    return launch_of(*work_, work_->tasks[tasks_[index]]);
   }
 
   [[nodiscard]] BatchLaunch slice(std::size_t first, std::size_t count) const {
@@ -72,6 +75,9 @@ struct StartedCopy {};
 
 using Command = std::variant<KernelLaunch, BatchLaunch, Copy, Fill, StagedCopy, LibraryCall,
                              HostCall, StartedCopy>;
+
+/// Throws `error` again, with the number of operations that it kept from running.
+[[noreturn]] void fail_after(std::size_t enqueued_tasks, std::size_t all_tasks, const Error& error);
 
 /// A schedule with one command for each of its steps. The commands point into the work and the
 /// schedule, and they keep their addresses when the list is moved.
@@ -112,9 +118,6 @@ class CommandList {
   template <class Target, class Add>
   void enqueue(Target& target, Add add) const;
 
-  /// Throws `error` again, with the number of operations that it kept from running.
-  [[noreturn]] void fail_after(std::size_t enqueued_tasks, const Error& error) const;
-
  private:
   const Work* work_;
   const plan::Schedule* schedule_;
@@ -141,7 +144,7 @@ void CommandList::enqueue(Target& target, Add add) const {
     }
   } catch (const Error& error) {
     despite_failure(join);
-    fail_after(enqueued_tasks, error);
+    fail_after(enqueued_tasks, schedule.order.size(), error);
   } catch (...) {  // A library call threw this, and its user gets it back unchanged.
     despite_failure(join);
     throw;

@@ -134,6 +134,8 @@ struct Work {
   std::vector<BareLaunch> bare_launches;  ///< A launch leaves this once it has its footprint.
 
   std::vector<std::shared_ptr<void>> held;
+  /// A back end may keep a little pinned memory here, which `clear` leaves for the next window.
+  std::shared_ptr<void> pinned;
   std::size_t slot_bytes = 0;
   /// Whether `Executor::start_early` has already put the first task in stream 0.
   bool started_early = false;

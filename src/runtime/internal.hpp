@@ -17,6 +17,9 @@ struct Internal {
     return Handle{fork_safe(std::move(state))};
   }
 
+  /// A ticket's state is safe in a forked child by itself, which saves each flush an allocation.
+  static Ticket ticket(std::shared_ptr<TicketState> state) { return Ticket{std::move(state)}; }
+
   static const Geometry& geometry(const Shape& shape) { return shape.geometry_; }
 
   // The C API calls the same private members as the templates of Queue do.

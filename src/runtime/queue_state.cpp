@@ -185,6 +185,7 @@ void QueueState::enqueue(Submission& submission, PlanState* plan, bool caller_wa
   if (plan == nullptr && work.tasks.empty()) return;
   if (plan == nullptr) footprints_.resolve(work);
   if (checker_) return checker_->run(work, plan != nullptr);
+  if (plan == nullptr && try_to_run_short(work, caller_waits)) return;
 
   // A plan keeps its schedule, its decision and its executables. A window has to get them now.
   plan::CachedSchedule& cached = plan != nullptr      ? plan->cached_schedule()
@@ -217,6 +218,25 @@ void QueueState::enqueue(Submission& submission, PlanState* plan, bool caller_wa
     }
   }
   ++stats_.submissions;
+}
+
+bool QueueState::try_to_run_short(Work& work, bool caller_waits) {
+  using Kind = plan::Task::Kind;
+  if (options_.strategy != Strategy::automatic || observer_ ||
+      !plan::is_too_short_to_plan(work.tasks)) {
+    return false;
+  }
+  const bool uploads = work.tasks.front().kind == Kind::upload;
+  if (uploads) short_host_ranges_.take(work.input());
+  const RunHints hints{caller_waits, uploads && !tracker_->may_change_sources(short_host_ranges_)};
+  if (!executor_->run_short(work, hints)) return false;
+  const std::uint64_t launches = std::ranges::count(work.tasks, Kind::launch, &plan::Task::kind);
+  stats_.launches += launches;
+  stats_.device_launches += launches;
+  stats_.copies += uploads ? 1 : 0;
+  stats_.device_copies += uploads ? 1 : 0;
+  ++stats_.submissions;
+  return true;
 }
 
 plan::Fallbacks QueueState::execute(Executable& executable, const plan::LevelGroups& groups,
@@ -372,10 +392,7 @@ std::shared_ptr<TicketState> QueueState::flush() {
   require_open("flush");
   submit_window(RecordEvent::if_needed);
   tuner_.note_no_wait();
-  auto event = device_->guarded([&] { return executor_->record_event(false); });
-  auto outcome = tracker_->close_ticket(event);
-  return std::make_shared<TicketState>(
-      TicketState{tracker_, tracker_->end(), std::move(event), std::move(outcome)});
+  return tracker_->close_ticket(device_->guarded([&] { return executor_->record_event(false); }));
 }
 
 void QueueState::finish(Copying copying) {

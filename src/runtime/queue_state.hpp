@@ -103,6 +103,7 @@ class QueueState {
   /// `plan` is null for a window.
   void submit(Submission submission, PlanState* plan, RecordEvent record, bool caller_waits);
   void enqueue(Submission& submission, PlanState* plan, bool caller_waits);
+  bool try_to_run_short(Work& work, bool caller_waits);
   plan::Fallbacks execute(Executable& executable, const plan::LevelGroups& groups,
                           const plan::Schedule& schedule, const RunHints& hints);
 
@@ -128,6 +129,7 @@ class QueueState {
   FootprintResolver footprints_;
   Tuner tuner_;
 
+  plan::HostRanges short_host_ranges_;
   plan::Planner planner_;
   plan::ScheduleCache schedule_cache_;
   plan::CachedSchedule* grouped_ = nullptr;  ///< This is what `group_window` last found.

@@ -23,6 +23,12 @@ std::size_t tasks_stored(const Submission& submission) {
 
 }  // namespace
 
+TicketState::~TicketState() {
+  if (!tracker || !tracker->device().process().forked()) return;
+  keep_until_exit(std::move(tracker));
+  keep_until_exit(std::move(event));
+}
+
 std::shared_ptr<Work> SubmissionTracker::take_work() {
   const std::scoped_lock lock{mutex_};
   if (spare_.empty()) return std::make_shared<Work>();
@@ -36,7 +42,7 @@ void SubmissionTracker::add(Submission submission) {
   tasks_in_flight_ += tasks_stored(submission);
   set_without_event(submission.done ? 0 : without_event_ + 1);
   const std::uint64_t host_calls = submission.work->host_calls.enqueued();
-  in_flight_.push_back({++end_, host_calls, std::move(submission), outcome_});
+  in_flight_.push_back({++end_, host_calls, std::move(submission), next_ticket_});
 }
 
 bool SubmissionTracker::idle() const {
@@ -59,11 +65,16 @@ bool SubmissionTracker::may_change_sources(const plan::HostRanges& ranges) const
          });
 }
 
-std::shared_ptr<Outcome> SubmissionTracker::close_ticket(const std::shared_ptr<Event>& event) {
+std::shared_ptr<TicketState> SubmissionTracker::close_ticket(std::shared_ptr<Event> event) {
+  auto ticket = std::make_shared<TicketState>();
   const std::scoped_lock lock{mutex_};
   if (without_event_ > 0 && !in_flight_.empty()) in_flight_.back().submission.done = event;
   set_without_event(0);
-  return std::exchange(outcome_, std::make_shared<Outcome>());
+  ticket.swap(next_ticket_);
+  ticket->tracker = shared_from_this();
+  ticket->position = end_;
+  ticket->event = std::move(event);
+  return ticket;
 }
 
 // Asking the driver costs about as much as a launch. So it is not done at every one of many short
@@ -136,7 +147,7 @@ void SubmissionTracker::note_failure(Entry& entry) {
   std::exception_ptr failure = entry.submission.work->host_calls.take_failure(entry.host_calls);
   if (entry.submission.failure) failure = std::exchange(entry.submission.failure, nullptr);
   if (!failure) return;
-  if (!entry.outcome->failure) entry.outcome->failure = failure;
+  if (!entry.ticket->failure) entry.ticket->failure = failure;
   if (unseen_.size() == max_unseen) unseen_.pop_back();
   unseen_.push_back({entry.position, failure});
 }
@@ -155,7 +166,7 @@ void SubmissionTracker::release(Submission& submission) {
     spare_.push_back(std::move(submission.work));
 }
 
-void SubmissionTracker::report(Position position, const Outcome* outcome) {
+void SubmissionTracker::report(Position position, const TicketState* ticket) {
   const std::scoped_lock lock{mutex_};
   for (Entry& entry : in_flight_) {
     if (entry.position > position) break;
@@ -166,8 +177,8 @@ void SubmissionTracker::report(Position position, const Outcome* outcome) {
     if (!first) first = unseen_.front().failure;
   }
   // `finish` has reported these, so the next ticket starts clean.
-  if (outcome == nullptr) outcome_->failure = nullptr;
-  if (!first && outcome != nullptr) first = outcome->failure;
+  if (ticket == nullptr) next_ticket_->failure = nullptr;
+  if (!first && ticket != nullptr) first = ticket->failure;
   try {
     if (first) std::rethrow_exception(first);
   } catch (const Error& error) {

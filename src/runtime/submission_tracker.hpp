@@ -21,8 +21,20 @@
 
 namespace corun::detail {
 
-/// The first failure among the submissions that one ticket covers. The tracker's lock guards it.
-struct Outcome {
+class SubmissionTracker;
+
+/// The state behind a Ticket. Its submissions have it from the start, and `flush` fills it in.
+struct TicketState {
+  TicketState() = default;
+  TicketState(const TicketState&) = delete;
+  TicketState& operator=(const TicketState&) = delete;
+  /// In a forked child it destroys nothing.
+  ~TicketState();
+
+  std::shared_ptr<SubmissionTracker> tracker;
+  std::uint64_t position = 0;
+  std::shared_ptr<Event> event;
+  /// This is the first failure among its submissions. The tracker's lock guards it.
   std::exception_ptr failure;
 };
 
@@ -40,7 +52,7 @@ struct Submission {
 
 /// A queue's submissions in flight. It releases what they hold once they are done, and keeps each
 /// failure until someone has seen it. Tickets share it, so it is safe for several threads.
-class SubmissionTracker {
+class SubmissionTracker : public std::enable_shared_from_this<SubmissionTracker> {
  public:
   /// A submission's number, counted from 1.
   using Position = std::uint64_t;
@@ -62,9 +74,9 @@ class SubmissionTracker {
   /// Whether something that the next submission waits for could change what it uploads.
   [[nodiscard]] bool may_change_sources(const plan::HostRanges& ranges) const;
 
-  /// Gives the last submission an event, and returns the outcome of all submissions since the last
-  /// ticket.
-  std::shared_ptr<Outcome> close_ticket(const std::shared_ptr<Event>& event);
+  /// Gives the last submission an event, and returns the ticket for all submissions since the last
+  /// one.
+  std::shared_ptr<TicketState> close_ticket(std::shared_ptr<Event> event);
 
   /// Whether so many submissions lack an event that the next should have one.
   [[nodiscard]] bool needs_event() const { return without_event_ >= max_without_event; }
@@ -75,9 +87,9 @@ class SubmissionTracker {
   /// Everything up to `position` is done.
   void retire(Position position);
 
-  /// Throws the first failure up to `position` that nobody has seen, or else that of `outcome`.
+  /// Throws the first failure up to `position` that nobody has seen, or else that of `ticket`.
   /// It is also for when a wait has failed, so the work need not be retired.
-  void report(Position position, const Outcome* outcome);
+  void report(Position position, const TicketState* ticket);
 
   void name_kernels_in_flight(std::set<std::string>& names) const;
 
@@ -88,7 +100,8 @@ class SubmissionTracker {
     Position position;
     std::uint64_t host_calls;  ///< This counts the host calls of its work, up to its end.
     Submission submission;
-    std::shared_ptr<Outcome> outcome;
+    /// The ticket holds this tracker, so the queue retires all submissions before it ends.
+    std::shared_ptr<TicketState> ticket;
     mutable std::optional<plan::WrittenRange> written;  ///< The first later upload works it out.
   };
   struct Unseen {
@@ -113,17 +126,9 @@ class SubmissionTracker {
   double asked_us_ = 0;                         ///< When `make_room` last asked what is done.
   Position end_ = 0;
   Position after_foreign_wait_ = 0;  ///< The first submission that follows the last such wait.
-  std::shared_ptr<Outcome> outcome_ = std::make_shared<Outcome>();
+  std::shared_ptr<TicketState> next_ticket_ = std::make_shared<TicketState>();
   std::deque<Unseen> unseen_;
   std::vector<std::shared_ptr<Work>> spare_;
-};
-
-/// The state behind a Ticket.
-struct TicketState {
-  std::shared_ptr<SubmissionTracker> tracker;
-  SubmissionTracker::Position position;
-  std::shared_ptr<Event> event;
-  std::shared_ptr<Outcome> outcome;
 };
 
 }  // namespace corun::detail

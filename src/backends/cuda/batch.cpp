@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cuda/lowering.hpp"
+
 namespace corun::cuda {
 
 std::optional<Batch> Batch::make(Context& context, const detail::BatchLaunch& launches,

@@ -32,12 +32,4 @@ class Batch {
   Launch launch_{};
 };
 
-inline const Kernel& kernel_of(const detail::KernelLaunch& launch) {
-  return static_cast<const Kernel&>(*launch.configured->kernel);
-}
-
-inline const LaunchHeader& header_of(const detail::KernelLaunch& launch) {
-  return *reinterpret_cast<const LaunchHeader*>(launch.packed);
-}
-
 }  // namespace corun::cuda

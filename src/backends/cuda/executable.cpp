@@ -1,8 +1,8 @@
 #include "backends/cuda/executable.hpp"
 
-#include <algorithm>
-#include <cstring>
 #include <type_traits>
+
+#include "backends/cuda/lowering.hpp"
 
 namespace corun::cuda {
 
@@ -127,18 +127,7 @@ void Executable::enqueue_all(Target& target) {
 
 template <class Target>
 void Executable::add(Target& target, std::uint32_t stream, const detail::KernelLaunch& launch) {
-  const Kernel& kernel = kernel_of(launch);
-  const LaunchHeader& header = header_of(launch);
-  kernel.function().allow_shared_bytes(*context_, header.shared_bytes);
-  target.add(stream, Launch{.kernel = &kernel,
-                            .name = kernel.name(),
-                            .function = kernel.function().handle,
-                            .grid = header.grid,
-                            .block = launch.configured->block.threads,
-                            .shared_bytes = header.shared_bytes,
-                            .cooperative = kernel.cooperative(),
-                            .arguments = launch.packed + sizeof header,
-                            .argument_bytes = kernel.argument_bytes()});
+  target.add(stream, lower(*context_, launch));
   ++result_.device_launches;
 }
 
@@ -158,26 +147,12 @@ void Executable::add(Target& target, std::uint32_t stream, const detail::BatchLa
 
 template <class Target>
 void Executable::add(Target& target, std::uint32_t stream, const detail::Copy& copy) {
-  target.add(stream, Memcpy{detail::flat_address(copy.to.place),
-                            detail::flat_address(copy.from.place), copy.bytes});
+  target.add(stream, lower(copy));
 }
 
-// The driver is fast at setting bytes or aligned words. A kernel does the rest.
 template <class Target>
 void Executable::add(Target& target, std::uint32_t stream, const detail::Fill& fill) {
-  const CUdeviceptr to = detail::flat_address(fill.to);
-  auto pattern = fill.pattern;
-  for (std::size_t at = fill.pattern_bytes; at < pattern.size(); ++at) {
-    pattern[at] = pattern[at - fill.pattern_bytes];
-  }
-  for (const unsigned unit : {1U, 4U}) {
-    const bool repeats = std::equal(pattern.begin() + unit, pattern.end(), pattern.begin());
-    if (!repeats || to % unit != 0 || fill.bytes % unit != 0) continue;
-    std::uint32_t value = 0;
-    std::memcpy(&value, pattern.data(), unit);
-    return target.add(stream, Memset{to, value, unit, fill.bytes / unit});
-  }
-  target.add(stream, context_->built_ins().fill(to, fill.bytes, pattern).launch());
+  add_fill(*context_, target, stream, fill);
 }
 
 template <class Target>

@@ -1,8 +1,11 @@
 #include "backends/cuda/executor.hpp"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "backends/cuda/executable.hpp"
+#include "backends/cuda/lowering.hpp"
 
 namespace corun::cuda {
 namespace {
@@ -68,11 +71,48 @@ std::unique_ptr<detail::Executable> Executor::build(detail::CommandList commands
   return executable;
 }
 
+// Only an upload that comes first is sure to have no task before it that changes its source.
+bool Executor::run_short(detail::Work& work, const detail::RunHints& hints) {
+  using Kind = plan::Task::Kind;
+  const plan::Task& first = work.tasks.front();
+  const bool uploads = first.kind == Kind::upload && first.size <= plan::small_transfer_bytes;
+  const auto needs_host = [](const plan::Task& task) {
+    return plan::is_staged(task.kind) || task.kind == Kind::call;
+  };
+  if (work.started_early || (uploads && !hints.sources_are_final) ||
+      std::any_of(work.tasks.begin() + (uploads ? 1 : 0), work.tasks.end(), needs_host)) {
+    return false;
+  }
+  const Context::Current current{*context_};
+  std::optional<Memcpy> upload;
+  if (uploads) {
+    upload = staging_.read_at_once(work.details.read<detail::Copy>(first.detail), work.pinned,
+                                   hints.caller_waits);
+    if (!upload) return false;
+  }
+  streams_.joined();
+  streams_.forget_early_start();
+  for (std::size_t done = 0; done < work.tasks.size(); ++done) try {
+      const plan::Task& task = work.tasks[done];
+      if (task.kind == Kind::launch) {
+        streams_.add(0, lower(*context_, detail::launch_of(work, task)));
+      } else if (task.kind == Kind::fill) {
+        add_fill(*context_, streams_, 0, work.details.read<detail::Fill>(task.detail));
+      } else {
+        streams_.add(0, task.kind == Kind::upload
+                            ? *upload
+                            : lower(work.details.read<detail::Copy>(task.detail)));
+      }
+    } catch (const Error& error) {
+      detail::fail_after(done, work.tasks.size(), error);
+    }
+  return true;
+}
+
 bool Executor::start_early(const detail::Copy& copy) {
   try {
     const Context::Current current{*context_};
-    streams_.start_early(
-        {detail::flat_address(copy.to.place), detail::flat_address(copy.from.place), copy.bytes});
+    streams_.start_early(lower(copy));
     return true;
   } catch (const Error&) {
     return false;  // It will fail again in its turn, where there is a ticket to tell.

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <forward_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -104,6 +105,12 @@ class Staging {
   /// By the driver, which may block. It reads the sources at once, so unless they `are_final`
   /// this first waits for the stream.
   void send_directly(std::uint32_t stream, const detail::StagedCopy& copy, bool are_final);
+
+  /// Returns the transfer for a small upload that no work of the queue can change any more, or
+  /// nothing if it has to wait for its turn. `pinned` is memory that lasts until the upload is
+  /// done.
+  std::optional<Memcpy> read_at_once(const detail::Copy& upload, std::shared_ptr<void>& pinned,
+                                     bool caller_waits);
 
   [[nodiscard]] double setup_us() const { return setup_us_; }
 

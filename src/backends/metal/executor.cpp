@@ -40,7 +40,7 @@ class Executable final : public detail::Executable {
       }
     } catch (const Error& error) {
       submit();
-      commands_.fail_after(encoded_, error);
+      detail::fail_after(encoded_, commands_.schedule().order.size(), error);
     } catch (...) {  // From a library call of the user's, who gets back just what was thrown.
       submit();
       throw;

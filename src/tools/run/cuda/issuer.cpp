@@ -446,7 +446,7 @@ void Issuer::run_planned(const Window& window) {
   streams_.join(members_, queue_->executor());
   const std::shared_ptr<detail::TicketState> ticket = queue_->flush();
   streams_.note_window(members_, queue_->executor(), ticket->event);
-  if (!settings().checks) return ticket->tracker->report(ticket->position, ticket->outcome.get());
+  if (!settings().checks) return ticket->tracker->report(ticket->position, ticket.get());
 
   for (Tally& tally : tallies_) tally.why_not = "--check runs launches one by one";
   try {

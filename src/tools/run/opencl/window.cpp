@@ -110,7 +110,7 @@ Window::Outcome Window::issue() {
     cl_event event = backend::native_event(*ticket->event);
     backend::check(device_.driver().clRetainEvent(event), "keep an event");
     end_->event = {event, device_.driver().clReleaseEvent};
-    ticket->tracker->report(ticket->position, ticket->outcome.get());
+    ticket->tracker->report(ticket->position, ticket.get());
   } catch (const Error& error) {
     if (error.code() != Error::Code::check) {
       outcome.failure = error.what();
