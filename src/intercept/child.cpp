@@ -1,6 +1,5 @@
 #include "intercept/child.hpp"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,9 +13,6 @@
 #include <sstream>
 #include <string>
 #include <system_error>
-#include <tuple>
-
-#include "support/file_descriptor.hpp"
 
 namespace corun::intercept {
 namespace {
@@ -105,24 +101,22 @@ Child::Child(std::vector<std::string> command, const Environment& environment, b
   const std::vector<char*> arguments = pointers(command);
   std::vector<std::string> entries = environment.entries();
   const std::vector<char*> variables = pointers(entries);
-  // A successful exec closes the pipe, and a failed one sends its errno.
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw CannotStart{command.front(), errno};
-  const FileDescriptor from_child{ends[0]};
-  FileDescriptor to_parent{ends[1]};
-  id_ = fork();
-  if (id_ < 0) throw CannotStart{command.front(), errno};
-  if (id_ == 0) {
+  // This copies no memory, and the child can leave its errno here. posix_spawn would do the same,
+  // but cannot hand on an ignored SIGCHLD or run a script that names no interpreter.
+  volatile int error = 0;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+  const pid_t id = vfork();
+  if (id == 0) {
     signals.restore();
     if (quiet_stdout) dup2(STDERR_FILENO, STDOUT_FILENO);
-    execvpe(command.front().c_str(), arguments.data(), variables.data());
-    const int error = errno;
-    std::ignore = write(to_parent.get(), &error, sizeof error);
+    execvpe(arguments.front(), arguments.data(), variables.data());
+    error = errno;
     _exit(127);
   }
-  to_parent = FileDescriptor{};
-  int error = 0;
-  if (TEMP_FAILURE_RETRY(read(from_child.get(), &error, sizeof error)) > 0) {
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+  if (id < 0) throw CannotStart{command.front(), errno};
+  id_ = id;
+  if (error != 0) {
     waitpid(id_, nullptr, 0);
     throw CannotStart{command.front(), error};
   }

@@ -15,7 +15,7 @@ namespace corun::run {
 inline constexpr const char* folder_variable = "CORUN_RUN_FOLDER";
 /// In that folder, the name of each file of counts starts with this.
 inline constexpr std::string_view counts_prefix = "counts-";
-/// In that folder, this file has the histories of the program's last run, if there was one.
+/// In that folder, this file has the histories that the program's last run used, one after another.
 inline constexpr const char* histories_file = "histories";
 
 /// Text of bounded length. The rest of longer text is dropped.

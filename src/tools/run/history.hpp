@@ -45,6 +45,6 @@ struct Histories {
     return entry;
   }
 };
-static_assert(std::is_trivial_v<Histories>, "the table is copied to and from files as it is");
+static_assert(std::is_trivial_v<Histories>, "the table lies in a mapped file");
 
 }  // namespace corun::run

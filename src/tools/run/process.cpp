@@ -45,11 +45,13 @@ Counts& map_counts() {
   if (memory == MAP_FAILED) throw std::bad_alloc{};
   Counts& mapped = *static_cast<Counts*>(memory);
   if (!is_shared) return mapped;
-  std::ifstream{text(folder, '/', histories_file), std::ios::binary}.read(
-      reinterpret_cast<char*>(&mapped.histories), sizeof mapped.histories);
-  for (History& history : mapped.histories.entries) {
+  madvise(memory, sizeof(Counts),
+          MADV_RANDOM);  // Reading ahead would clear pages that stay unused.
+  std::ifstream kept{text(folder, '/', histories_file), std::ios::binary};
+  for (History history{}; kept.read(reinterpret_cast<char*>(&history), sizeof history);) {
     history.commands_last_run = std::exchange(history.commands, 0);
     history.first_us_last_run = std::exchange(history.first_us, 0.F);
+    mapped.histories[history.key] = history;
   }
   return mapped;
 }

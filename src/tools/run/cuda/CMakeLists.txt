@@ -42,6 +42,8 @@ set_target_properties(corun_run_cuda PROPERTIES SKIP_BUILD_RPATH ON)
 
 corun_add_hook_library(corun_run_audit SOURCES audit.cpp)
 target_include_directories(corun_run_audit PRIVATE ${PROJECT_SOURCE_DIR}/src)
+# Every process loads its own copy of whatever this library needs, which would include libgcc.
+target_compile_options(corun_run_audit PRIVATE -fno-exceptions)
 foreach(target corun_run_audit corun_run_cuda corun_run_session)
   target_compile_definitions(${target} PRIVATE
     CORUN_DRIVER_ALIAS="${alias}" CORUN_HOOKS_FILE="libcorun-run-cuda.so")

@@ -12,7 +12,7 @@
 #include <csignal>
 #include <memory>
 #include <string>
-#include <system_error>
+#include <utility>
 
 #include "kernel/assembly/compiler.hpp"
 #include "kernel/fatbin/bytes.hpp"
@@ -116,19 +116,19 @@ void close_all_but(const std::array<int, 3>& kept) {
 
 }  // namespace
 
-CompileServer::CompileServer(const std::filesystem::path& folder, const DiskCache& cache,
-                             const intercept::BlockedSignals& signals) {
-  const FileDescriptor listener = CompilerAddress{folder}.listen();
+CompileServer::CompileServer(const std::filesystem::path& folder)
+    : folder_{folder}, listener_{CompilerAddress{folder}.listen()} {}
+
+bool CompileServer::start(const DiskCache& cache, const intercept::BlockedSignals& signals) {
+  const FileDescriptor listener = std::move(listener_);
   const FileDescriptor turns{
-      open((folder / "turns").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRWXU)};
+      open((folder_ / "turns").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRWXU)};
   std::array<int, 2> ends{-1, -1};
   const bool has_pipe = pipe2(ends.data(), O_CLOEXEC) == 0;
   const FileDescriptor servers_end{ends[0]};
   lifeline_ = FileDescriptor{ends[1]};
   const pid_t server = has_pipe ? fork() : -1;
-  if (server < 0)
-    throw std::system_error{errno, std::generic_category(), "cannot start the compiler"};
-  if (server > 0) return;
+  if (server != 0) return server > 0;
   signals.restore();
   serve(listener, servers_end, turns, cache);
 }

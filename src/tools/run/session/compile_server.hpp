@@ -14,11 +14,16 @@ namespace corun::run {
 /// a short program finds it.
 class CompileServer {
  public:
-  /// This process must have no other thread. It throws std::system_error.
-  CompileServer(const std::filesystem::path& folder, const DiskCache& cache,
-                const intercept::BlockedSignals& signals);
+  /// Requests wait from now on, so the program need not wait for `start`. It throws
+  /// std::system_error.
+  explicit CompileServer(const std::filesystem::path& folder);
+
+  /// This process must have no other thread. If it returns false, all requests fail.
+  bool start(const DiskCache& cache, const intercept::BlockedSignals& signals);
 
  private:
+  std::filesystem::path folder_;
+  FileDescriptor listener_;
   FileDescriptor lifeline_;  ///< The server ends when this end of a pipe is closed.
 };
 

@@ -76,7 +76,11 @@ class Totals {
     }
     if (launches <= most_launches_) return;
     most_launches_ = launches;
-    histories_.assign(reinterpret_cast<const char*>(&counts.histories), sizeof counts.histories);
+    histories_.clear();
+    for (const History& history : counts.histories.entries) {
+      if (history.key != 0)
+        histories_.append(reinterpret_cast<const char*>(&history), sizeof history);
+    }
   }
 
   /// These are the histories of the process that launched most. They are empty if none launched.
@@ -132,7 +136,7 @@ Report run(const Request& request) {
       folder.emplace();
       histories = cache.find(histories_key);
       if (histories) std::ofstream{*folder / histories_file, std::ios::binary} << *histories;
-      compiler.emplace(*folder / ".", cache, signals);
+      compiler.emplace(*folder / ".");
       problems = inject(environment, *folder / ".");
       if (request.check) environment.set("CORUN_CHECK", "1");
     }
@@ -142,6 +146,9 @@ Report run(const Request& request) {
   }
 
   intercept::Child child{request.command, environment, false, signals};
+  if (compiler && !compiler->start(cache, signals)) {
+    problems.emplace_back("No CUDA kernel was batched, because no process starts to compile it.");
+  }
   const int status = wait_for(child, signals);
 
   Totals totals;
