@@ -7,7 +7,8 @@
 namespace corun::cuda {
 
 std::optional<Batch> Batch::make(Context& context, const detail::BatchLaunch& launches,
-                                 std::vector<batch::Job>& jobs) {
+                                 std::vector<batch::Job>& jobs, JobTableCache* cache,
+                                 std::uint32_t stream) {
   const Kernel& kernel = kernel_of(launches[0]);
   const Batched& batched = kernel.batched();
   jobs.resize(launches.size());
@@ -29,12 +30,23 @@ std::optional<Batch> Batch::make(Context& context, const detail::BatchLaunch& la
 
   Batch batch;
   batch.bytes_ = layout.bytes;
-  batch.on_host_ = context.pinned_memory(layout.bytes);
-  // Reading it in place, across the bus, is slower than a copy even for eight jobs.
-  batch.on_device_ = context.device_memory(layout.bytes);
-  if (!batch.on_host_ || !batch.on_device_) return std::nullopt;
-
-  batch::write_table(layout, jobs, static_cast<std::byte*>(batch.on_host_.get()));
+  std::span<std::byte> draft;
+  static const bool X = getenv("X_NOTAB");
+  if (!X && cache != nullptr && layout.bytes <= JobTableCache::max_table_bytes) {
+    draft = cache->new_draft(layout.bytes);
+    batch::write_table(layout, jobs, draft.data());
+    batch.on_device_ = cache->find(stream);
+    batch.cache_ = cache;
+  }
+  if (!batch.on_device_) {
+    batch.on_host_ = context.pinned_memory(layout.bytes);
+    // Reading it in place, across the bus, is slower than a copy even for eight jobs.
+    batch.on_device_ = context.device_memory(layout.bytes);
+    if (!batch.on_host_ || !batch.on_device_) return std::nullopt;
+    auto* const pinned = static_cast<std::byte*>(batch.on_host_.get());
+    if (draft.empty()) batch::write_table(layout, jobs, pinned);
+    std::ranges::copy(draft, pinned);
+  }
   batched.function.allow_shared_bytes(context, shared_bytes);
   batch.arguments_ = batch::launch_arguments(layout, device_pointer(batch.on_device_.get()));
   batch.launch_ = {.kernel = &kernel,
@@ -46,10 +58,6 @@ std::optional<Batch> Batch::make(Context& context, const detail::BatchLaunch& la
                    .argument_bytes = sizeof batch.arguments_,
                    .is_batch = true};
   return batch;
-}
-
-Memcpy Batch::upload() const {
-  return {device_pointer(on_device_.get()), device_pointer(on_host_.get()), bytes_};
 }
 
 Launch Batch::launch() const {

@@ -9,17 +9,15 @@ namespace corun::cuda {
 void Executable::prepare_replay(Executable* previous) {
   const Context::Current current{*context_};
   replayed_ = true;
-  commands_.for_each<detail::BatchLaunch>([&](const auto& launches) { prepare_batch(launches); });
+  commands_.for_each<detail::BatchLaunch>([&](const auto& launches) {
+    batches_.push_back(Batch::make(*context_, launches, executor_.jobs_));
+  });
   choose_route(false);
   if (can_be_graph()) {
     build_graph(previous != nullptr ? previous->graph_ : Graph{});
   } else if (commands_.schedule().choice.graph) {
     why_no_graph_ = "there was no pinned memory for its copies";
   }
-}
-
-void Executable::prepare_batch(const detail::BatchLaunch& launches) {
-  batches_.push_back(Batch::make(*context_, launches, executor_.jobs_));
 }
 
 void Executable::choose_route(bool caller_waits) {
@@ -65,9 +63,10 @@ detail::RunResult Executable::run(const detail::RunHints& hints) {
   const plan::Schedule& schedule = commands_.schedule();
   Streams& streams = executor_.streams_;
   CUstream first_stream = streams.joined();
+  executor_.job_tables_.note_join();
   if (!commands_.started_early()) streams.forget_early_start();
   for (; replayed_ && uploaded_ < batches_.size(); ++uploaded_) {
-    if (const std::optional<Batch>& batch = batches_[uploaded_]) streams.add(0, batch->upload());
+    if (const std::optional<Batch>& batch = batches_[uploaded_]) batch->upload(streams, 0);
   }
 
   if (schedule.staged_steps > 0) begin_staging(hints);
@@ -133,9 +132,12 @@ void Executable::add(Target& target, std::uint32_t stream, const detail::KernelL
 
 template <class Target>
 void Executable::add(Target& target, std::uint32_t stream, const detail::BatchLaunch& launches) {
-  if (next_batch_ == batches_.size()) prepare_batch(launches);
+  if (next_batch_ == batches_.size()) {
+    batches_.push_back(
+        Batch::make(*context_, launches, executor_.jobs_, &executor_.job_tables_, stream));
+  }
   if (const std::optional<Batch>& batch = batches_[next_batch_++]) {
-    if (!replayed_) target.add(stream, batch->upload());
+    if (!replayed_) batch->upload(target, stream);
     target.add(stream, batch->launch());
     ++result_.device_launches;
     return;

@@ -52,7 +52,6 @@ class Executable final : public detail::Executable {
   template <class Target>
   void add(Target& /*target*/, std::uint32_t /*stream*/, const detail::StartedCopy& /*copy*/) {}
 
-  void prepare_batch(const detail::BatchLaunch& launches);
   void choose_route(bool caller_waits);
   /// Readies the copies of pageable memory for this run.
   void begin_staging(const detail::RunHints& hints);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cuda/graph_cache.hpp"
+#include "backends/cuda/job_table_cache.hpp"
 #include "backends/cuda/staging.hpp"
 #include "backends/cuda/streams.hpp"
 #include "hal/backend.hpp"
@@ -40,6 +41,7 @@ class Executor final : public detail::Executor {
   Streams streams_;
   Staging staging_;
   GraphCache graph_cache_{*context_, streams_};
+  JobTableCache job_tables_;
   std::vector<batch::Job> jobs_;
 
   bool has_just_waited_ = false;  ///< A run has done the wait that `finish` asks for next.
