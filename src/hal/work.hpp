@@ -134,8 +134,6 @@ struct Work {
   std::vector<BareLaunch> bare_launches;  ///< A launch leaves this once it has its footprint.
 
   std::vector<std::shared_ptr<void>> held;
-  /// A back end may keep a little pinned memory here, which `clear` leaves for the next window.
-  std::shared_ptr<void> pinned;
   std::size_t slot_bytes = 0;
   /// Whether `Executor::start_early` has already put the first task in stream 0.
   bool started_early = false;
@@ -159,11 +157,16 @@ struct Work {
 
   /// Lets go of what it holds, but keeps its memory for the next window.
   void clear() {
+    clear_tasks();
+    configs.clear();
+    kernels.clear();
+  }
+
+  /// The same, but it keeps its kernel configs.
+  void clear_tasks() {
     tasks.clear();
     details.truncate(0);
     calls.clear();
-    configs.clear();
-    kernels.clear();
     accesses.clear();
     stream_accesses.clear();
     declarations.clear();

@@ -1,6 +1,7 @@
 // When the host's half of a staged copy can be done outside its turn without changing any result.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -11,6 +12,12 @@ namespace corun::plan {
 /// One range around all the memory that some work could change.
 struct WrittenRange {
   explicit WrittenRange(const Input& input);
+
+  void add(const WrittenRange& other) {
+    begin = std::min(begin, other.begin);
+    end = std::max(end, other.end);
+  }
+  [[nodiscard]] bool is_everything() const { return end == UINT64_MAX; }
 
   std::uint64_t begin = UINT64_MAX;
   std::uint64_t end = 0;

@@ -185,7 +185,6 @@ void QueueState::enqueue(Submission& submission, PlanState* plan, bool caller_wa
   if (plan == nullptr && work.tasks.empty()) return;
   if (plan == nullptr) footprints_.resolve(work);
   if (checker_) return checker_->run(work, plan != nullptr);
-  if (plan == nullptr && try_to_run_short(work, caller_waits)) return;
 
   // A plan keeps its schedule, its decision and its executables. A window has to get them now.
   plan::CachedSchedule& cached = plan != nullptr      ? plan->cached_schedule()
@@ -220,25 +219,6 @@ void QueueState::enqueue(Submission& submission, PlanState* plan, bool caller_wa
   ++stats_.submissions;
 }
 
-bool QueueState::try_to_run_short(Work& work, bool caller_waits) {
-  using Kind = plan::Task::Kind;
-  if (options_.strategy != Strategy::automatic || observer_ ||
-      !plan::is_too_short_to_plan(work.tasks)) {
-    return false;
-  }
-  const bool uploads = work.tasks.front().kind == Kind::upload;
-  if (uploads) short_host_ranges_.take(work.input());
-  const RunHints hints{caller_waits, uploads && !tracker_->may_change_sources(short_host_ranges_)};
-  if (!executor_->run_short(work, hints)) return false;
-  const std::uint64_t launches = std::ranges::count(work.tasks, Kind::launch, &plan::Task::kind);
-  stats_.launches += launches;
-  stats_.device_launches += launches;
-  stats_.copies += uploads ? 1 : 0;
-  stats_.device_copies += uploads ? 1 : 0;
-  ++stats_.submissions;
-  return true;
-}
-
 plan::Fallbacks QueueState::execute(Executable& executable, const plan::LevelGroups& groups,
                                     const plan::Schedule& schedule, const RunHints& hints) {
   const RunResult result = executable.run(hints);
@@ -268,14 +248,55 @@ void QueueState::announce_held_work() {
   }
 }
 
+void QueueState::make_room() {
+  device_->guarded([&] {
+    tracker_->make_room(std::max(min_tasks_in_flight, windows_in_flight * options_.window));
+  });
+}
+
 void QueueState::submit_window(RecordEvent record, bool caller_waits) {
   if (std::exchange(announced_, 0) > 0) listener_(this, nullptr);
   if (builder_.work().tasks.empty() && builder_.work().held.empty()) return;
   const NvtxRange nvtx_range{"corun: submit"};
-  device_->guarded([&] {
-    tracker_->make_room(std::max(min_tasks_in_flight, windows_in_flight * options_.window));
-  });
+  make_room();
   submit({builder_.exchange(tracker_->take_work()), true}, nullptr, record, caller_waits);
+}
+
+void QueueState::try_to_submit_short() {
+  using Kind = plan::Task::Kind;
+  Work& work = builder_.work();
+  if (work.tasks.empty() || options_.strategy != Strategy::automatic || observer_ || checker_ ||
+      !plan::is_too_short_to_plan(work.tasks)) {
+    return;
+  }
+  device_->check_alive();
+  const NvtxRange nvtx_range{"corun: submit"};
+  std::exception_ptr failure;
+  try {
+    footprints_.resolve(work);
+    const bool uploads = work.tasks.front().kind == Kind::upload;
+    if (uploads) short_host_ranges_.take(work.input());
+    if (!executor_->run_short(work, uploads && !tracker_->may_change_sources(short_host_ranges_)))
+      return;
+    const std::uint64_t launches = std::ranges::count(work.tasks, Kind::launch, &plan::Task::kind);
+    stats_.launches += launches;
+    stats_.device_launches += launches;
+    stats_.copies += uploads ? 1 : 0;
+    stats_.device_copies += uploads ? 1 : 0;
+    ++stats_.submissions;
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  tuner_.note_no_wait();
+  bool has_grown = false;
+  try {
+    has_grown = tracker_->add_short(work, std::move(failure));
+  } catch (...) {
+    builder_.restart(false);  // Otherwise it would run twice.
+    throw;
+  }
+  builder_.restart(false);
+  if (has_grown) make_room();
 }
 
 void QueueState::run(PlanState& plan) {
@@ -390,6 +411,7 @@ void QueueState::add_to_capture(const std::shared_ptr<Work>& work) {
 
 std::shared_ptr<TicketState> QueueState::flush() {
   require_open("flush");
+  try_to_submit_short();
   submit_window(RecordEvent::if_needed);
   tuner_.note_no_wait();
   return tracker_->close_ticket(device_->guarded([&] { return executor_->record_event(false); }));
@@ -399,7 +421,9 @@ void QueueState::finish(Copying copying) {
   require_open("finish");
   const NvtxRange nvtx_range{"corun: finish"};
   try {
+    try_to_submit_short();
     submit_window(RecordEvent::if_needed, copying == Copying::by_caller);
+    builder_.restart(true);
     tuner_.before_wait();
     device_->guarded([&] { executor_->synchronize(); });
   } catch (const Error&) {

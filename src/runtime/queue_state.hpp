@@ -99,11 +99,14 @@ class QueueState {
   void capture_window();
   void add_to_capture(const std::shared_ptr<Work>& work);
   void announce_held_work();
+  void make_room();
   void submit_window(RecordEvent record, bool caller_waits = false);
+  /// Submits a window that is too short to plan, if the back end can run it as it is. An event or a
+  /// wait must follow at once.
+  void try_to_submit_short();
   /// `plan` is null for a window.
   void submit(Submission submission, PlanState* plan, RecordEvent record, bool caller_waits);
   void enqueue(Submission& submission, PlanState* plan, bool caller_waits);
-  bool try_to_run_short(Work& work, bool caller_waits);
   plan::Fallbacks execute(Executable& executable, const plan::LevelGroups& groups,
                           const plan::Schedule& schedule, const RunHints& hints);
 

@@ -21,6 +21,21 @@ std::size_t tasks_stored(const Submission& submission) {
   return submission.reusable ? submission.work->tasks.size() : 0;
 }
 
+/// Gives `summary` the window's kernels, what it holds, and one task that makes all its writes.
+void summarise(Work& window, const plan::WrittenRange& written, Work& summary) {
+  for (const plan::Task& task : window.tasks) {
+    if (task.kind != plan::Task::Kind::launch) continue;
+    const ConfiguredKernel& configured = window.kernels[task.config];
+    if (summary.kernels.empty() || summary.kernels.back().kernel != configured.kernel)
+      summary.kernels.push_back(configured);
+  }
+  if (!window.held.empty()) summary.held.swap(window.held);
+  for (const graph::Access& access : window.accesses.all()) {
+    if (access.mode != graph::Mode::read) summary.accesses.add(access);
+  }
+  summary.add_task({plan::Task::Kind::copy}, written.is_everything());
+}
+
 }  // namespace
 
 TicketState::~TicketState() {
@@ -31,6 +46,10 @@ TicketState::~TicketState() {
 
 std::shared_ptr<Work> SubmissionTracker::take_work() {
   const std::scoped_lock lock{mutex_};
+  return take_spare();
+}
+
+std::shared_ptr<Work> SubmissionTracker::take_spare() {
   if (spare_.empty()) return std::make_shared<Work>();
   auto work = std::move(spare_.back());
   spare_.pop_back();
@@ -45,6 +64,29 @@ void SubmissionTracker::add(Submission submission) {
   in_flight_.push_back({++end_, host_calls, std::move(submission), next_ticket_});
 }
 
+bool SubmissionTracker::add_short(Work& window, std::exception_ptr failure) {
+  const bool can_share = !failure && window.held.empty();
+  const plan::WrittenRange written{window.input()};
+  const std::scoped_lock lock{mutex_};
+  const bool is_new = !can_share || in_flight_.empty() || !in_flight_.back().takes_short_windows;
+  if (is_new) {
+    in_flight_.push_back(
+        {.submission = {.work = take_spare(), .reusable = true, .failure = std::move(failure)},
+         .ticket = can_share ? nullptr : next_ticket_,
+         .written = written});
+  }
+  Entry& entry = in_flight_.back();
+  Work& summary = *entry.submission.work;
+  entry.position = ++end_;
+  entry.submission.done.reset();
+  entry.written->add(written);
+  summarise(window, written, summary);
+  entry.takes_short_windows = can_share && summary.tasks.size() < short_tasks;
+  ++tasks_in_flight_;
+  set_without_event(without_event_ + 1);
+  return is_new;
+}
+
 bool SubmissionTracker::idle() const {
   const std::scoped_lock lock{mutex_};
   return in_flight_.empty();
@@ -57,8 +99,7 @@ void SubmissionTracker::note_foreign_wait() {
 
 bool SubmissionTracker::may_change_sources(const plan::HostRanges& ranges) const {
   const std::scoped_lock lock{mutex_};
-  const Position retired = end_ - in_flight_.size();
-  return after_foreign_wait_ > retired || std::ranges::any_of(in_flight_, [&](const Entry& entry) {
+  return after_foreign_wait_ > retired_ || std::ranges::any_of(in_flight_, [&](const Entry& entry) {
            const Work& work = *entry.submission.work;
            if (!entry.written) entry.written.emplace(work.input());
            return ranges.may_overlap(*entry.written) && ranges.sources_depend_on(work.input());
@@ -136,6 +177,7 @@ void SubmissionTracker::retire(Position position) {
     if (in_flight_.empty() || in_flight_.front().position > position) return;
     Entry entry = std::move(in_flight_.front());
     in_flight_.pop_front();
+    retired_ = entry.position;
     tasks_in_flight_ -= tasks_stored(entry.submission);
     note_failure(entry);
     lock.unlock();
@@ -147,7 +189,7 @@ void SubmissionTracker::note_failure(Entry& entry) {
   std::exception_ptr failure = entry.submission.work->host_calls.take_failure(entry.host_calls);
   if (entry.submission.failure) failure = std::exchange(entry.submission.failure, nullptr);
   if (!failure) return;
-  if (!entry.ticket->failure) entry.ticket->failure = failure;
+  if (entry.ticket && !entry.ticket->failure) entry.ticket->failure = failure;
   if (unseen_.size() == max_unseen) unseen_.pop_back();
   unseen_.push_back({entry.position, failure});
 }

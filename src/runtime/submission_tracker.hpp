@@ -65,6 +65,9 @@ class SubmissionTracker : public std::enable_shared_from_this<SubmissionTracker>
   std::shared_ptr<Work> take_work();
 
   void add(Submission submission);
+  /// Adds a window that has no executable, and takes what it holds. Several in a row share an
+  /// entry, unless they hold something or have failed. It returns whether there is one more entry.
+  bool add_short(Work& window, std::exception_ptr failure);
   /// Only the thread that adds submissions may call this.
   [[nodiscard]] Position end() const { return end_; }
   [[nodiscard]] bool idle() const;
@@ -100,9 +103,11 @@ class SubmissionTracker : public std::enable_shared_from_this<SubmissionTracker>
     Position position;
     std::uint64_t host_calls;  ///< This counts the host calls of its work, up to its end.
     Submission submission;
-    /// The ticket holds this tracker, so the queue retires all submissions before it ends.
+    /// It holds this tracker, so the queue retires all entries before it ends. A shared entry has
+    /// none.
     std::shared_ptr<TicketState> ticket;
     mutable std::optional<plan::WrittenRange> written;  ///< The first later upload works it out.
+    bool takes_short_windows = false;
   };
   struct Unseen {
     Position position;
@@ -115,6 +120,8 @@ class SubmissionTracker : public std::enable_shared_from_this<SubmissionTracker>
   void set_without_event(std::size_t count) {
     without_event_.store(count, std::memory_order_relaxed);
   }
+  /// The caller has the lock.
+  std::shared_ptr<Work> take_spare();
   void note_failure(Entry& entry);
   void release(Submission& submission);
 
@@ -125,6 +132,7 @@ class SubmissionTracker : public std::enable_shared_from_this<SubmissionTracker>
   std::atomic<std::size_t> without_event_ = 0;  ///< It changes only under the lock.
   double asked_us_ = 0;                         ///< When `make_room` last asked what is done.
   Position end_ = 0;
+  Position retired_ = 0;
   Position after_foreign_wait_ = 0;  ///< The first submission that follows the last such wait.
   std::shared_ptr<TicketState> next_ticket_ = std::make_shared<TicketState>();
   std::deque<Unseen> unseen_;

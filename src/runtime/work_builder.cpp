@@ -79,6 +79,15 @@ std::shared_ptr<Work> WorkBuilder::exchange(std::shared_ptr<Work> next) {
   return std::exchange(work_, std::move(next));
 }
 
+void WorkBuilder::restart(bool release_kernels) {
+  recently_held_ = {};
+  last_target_ = last_source_ = {};
+  if (!release_kernels && work_->kernels.size() <= unhashed_configs) return work_->clear_tasks();
+  if (!configs_.empty()) configs_.clear();
+  launch_cache_.end_window(work_->kernels);
+  work_->clear();
+}
+
 // `owner` may lie in the work's own list of kernels, which a new kernel config moves.
 inline std::uint32_t WorkBuilder::config_of(const std::shared_ptr<KernelState>& owner,
                                             const BlockShape& block, const LaunchKey& key,

@@ -29,6 +29,10 @@ class WorkBuilder {
   /// Goes on with `next`, and returns the work so far.
   std::shared_ptr<Work> exchange(std::shared_ptr<Work> next);
 
+  /// Goes on with the same work, emptied. It keeps a few kernel configs, so that launches like the
+  /// last ones stay on the fast path, unless it is to `release_kernels`.
+  void restart(bool release_kernels);
+
   /// These two check a launch and then append it. An empty launch adds nothing. With a `form` other
   /// than 0, launches like this one may then take the fast path.
   void add_launch(const std::shared_ptr<KernelState>& kernel, const Geometry& geometry,

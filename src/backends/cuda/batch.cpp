@@ -31,8 +31,7 @@ std::optional<Batch> Batch::make(Context& context, const detail::BatchLaunch& la
   Batch batch;
   batch.bytes_ = layout.bytes;
   std::span<std::byte> draft;
-  static const bool X = getenv("X_NOTAB");
-  if (!X && cache != nullptr && layout.bytes <= JobTableCache::max_table_bytes) {
+  if (cache != nullptr && layout.bytes <= JobTableCache::max_table_bytes) {
     draft = cache->new_draft(layout.bytes);
     batch::write_table(layout, jobs, draft.data());
     batch.on_device_ = cache->find(stream);

@@ -1,7 +1,6 @@
 #include "backends/cuda/executor.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "backends/cuda/executable.hpp"
@@ -72,24 +71,20 @@ std::unique_ptr<detail::Executable> Executor::build(detail::CommandList commands
 }
 
 // Only an upload that comes first is sure to have no task before it that changes its source.
-bool Executor::run_short(detail::Work& work, const detail::RunHints& hints) {
+bool Executor::run_short(const detail::Work& work, bool sources_are_final) {
   using Kind = plan::Task::Kind;
   const plan::Task& first = work.tasks.front();
   const bool uploads = first.kind == Kind::upload && first.size <= plan::small_transfer_bytes;
   const auto needs_host = [](const plan::Task& task) {
     return plan::is_staged(task.kind) || task.kind == Kind::call;
   };
-  if (work.started_early || (uploads && !hints.sources_are_final) ||
+  if (work.started_early || (uploads && !sources_are_final) ||
       std::any_of(work.tasks.begin() + (uploads ? 1 : 0), work.tasks.end(), needs_host)) {
     return false;
   }
   const Context::Current current{*context_};
-  std::optional<Memcpy> upload;
-  if (uploads) {
-    upload = staging_.read_at_once(work.details.read<detail::Copy>(first.detail), work.pinned,
-                                   hints.caller_waits);
-    if (!upload) return false;
-  }
+  if (uploads && !staging_.can_send_at_once(work.details.read<detail::Copy>(first.detail)))
+    return false;
   streams_.joined();
   streams_.forget_early_start();
   for (std::size_t done = 0; done < work.tasks.size(); ++done) try {
@@ -99,9 +94,7 @@ bool Executor::run_short(detail::Work& work, const detail::RunHints& hints) {
       } else if (task.kind == Kind::fill) {
         add_fill(*context_, streams_, 0, work.details.read<detail::Fill>(task.detail));
       } else {
-        streams_.add(0, task.kind == Kind::upload
-                            ? *upload
-                            : lower(work.details.read<detail::Copy>(task.detail)));
+        streams_.add(0, lower(work.details.read<detail::Copy>(task.detail)));
       }
     } catch (const Error& error) {
       detail::fail_after(done, work.tasks.size(), error);
@@ -125,8 +118,10 @@ std::shared_ptr<detail::Event> Executor::record_event(bool timed) {
   if (!timed && streams_.last_completion()) {
     return std::make_shared<Event>(context_, streams_.last_completion());
   }
-  auto event = std::make_shared<Event>(context_, timed);
-  streams_.record(event->event(), streams_.joined());
+  if (!timed && last_event_.use_count() != 1)
+    last_event_ = std::make_shared<Event>(context_, false);
+  auto event = timed ? std::make_shared<Event>(context_, true) : last_event_;
+  streams_.record(static_cast<const Event&>(*event).event(), streams_.joined());
   return event;
 }
 

@@ -22,7 +22,7 @@ class Executor final : public detail::Executor {
   std::unique_ptr<detail::Executable> build_once(detail::CommandList commands) override;
   std::unique_ptr<detail::Executable> build(detail::CommandList commands,
                                             detail::Executable* previous) override;
-  bool run_short(detail::Work& work, const detail::RunHints& hints) override;
+  bool run_short(const detail::Work& work, bool sources_are_final) override;
   bool start_early(const detail::Copy& copy) override;
   std::shared_ptr<detail::Event> record_event(bool timed) override;
   void synchronize() override;
@@ -43,6 +43,8 @@ class Executor final : public detail::Executor {
   GraphCache graph_cache_{*context_, streams_};
   JobTableCache job_tables_;
   std::vector<batch::Job> jobs_;
+  /// This is recorded again if nobody else has it any more.
+  std::shared_ptr<detail::Event> last_event_;
 
   bool has_just_waited_ = false;  ///< A run has done the wait that `finish` asks for next.
 };

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
-#include "backends/cuda/lowering.hpp"
 #include "backends/cuda/memory.hpp"
 #include "support/clock.hpp"
 #include "support/numbers.hpp"
@@ -130,24 +128,8 @@ void Staging::send_directly(std::uint32_t stream, const detail::StagedCopy& copy
     streams_.add(stream, transfer_of(copy, piece, piece.host));
 }
 
-// The driver puts a small pageable copy among its commands. That reaches the device sooner than a
-// copy from pinned memory, but costs the host more.
-std::optional<Memcpy> Staging::read_at_once(const detail::Copy& upload,
-                                            std::shared_ptr<void>& pinned, bool caller_waits) {
-  constexpr std::size_t max_pinned_bytes = 512;
-  if (!streams_.default_stream_is_idle()) return {};
-  Memcpy transfer = lower(upload);
-  static const int X = getenv("X_UP") ? atoi(getenv("X_UP")) : 0;
-  if (X != 1 && (X == 2 || !caller_waits) && upload.bytes <= max_pinned_bytes) {
-    if (!pinned) pinned = context_.pinned_memory(max_pinned_bytes);
-    if (!pinned) return {};
-    std::memcpy(pinned.get(), upload.from.host(), upload.bytes);
-    transfer.from = device_pointer(pinned.get());
-  } else if (!suits_driver(context_, transfer.from)) {
-    return {};
-  }
-  context_.count_host_bytes(upload.bytes + call_bytes);
-  return transfer;
+bool Staging::can_send_at_once(const detail::Copy& upload) {
+  return suits_driver(context_, upload.from.place.at) && streams_.default_stream_is_idle();
 }
 
 void Staging::send(std::uint32_t stream, StagedCopy& staged) {

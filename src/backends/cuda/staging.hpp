@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <forward_list>
 #include <memory>
-#include <optional>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -106,11 +105,9 @@ class Staging {
   /// this first waits for the stream.
   void send_directly(std::uint32_t stream, const detail::StagedCopy& copy, bool are_final);
 
-  /// Returns the transfer for a small upload that no work of the queue can change any more, or
-  /// nothing if it has to wait for its turn. `pinned` is memory that lasts until the upload is
-  /// done.
-  std::optional<Memcpy> read_at_once(const detail::Copy& upload, std::shared_ptr<void>& pinned,
-                                     bool caller_waits);
+  /// Whether the driver may be given a small upload now, if no work of the queue can change its
+  /// source. The driver puts such a copy among its commands, and so does not wait for the stream.
+  bool can_send_at_once(const detail::Copy& upload);
 
   [[nodiscard]] double setup_us() const { return setup_us_; }
 
