@@ -81,7 +81,7 @@ class Executor : public Interface {
 
   /// Enqueues a window that is too short to plan, task by task, which spares the host a schedule
   /// and an executable. It returns false, and has enqueued nothing, if the window needs those.
-  virtual bool run_short(const Work& /*work*/, bool /*sources_are_final*/) { return false; }
+  virtual bool run_short(const Work& /*work*/, const RunHints& /*hints*/) { return false; }
 
   /// Starts the first task of the next `build_once`, an inbound copy, if the back end gains by
   /// that. Nothing else is enqueued in between.

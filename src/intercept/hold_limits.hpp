@@ -20,9 +20,9 @@ inline constexpr unsigned max_ticks_held = 25;
 
 // The rest are for CUDA.
 
-/// The first windows of a kind of burst cost some tenths of a millisecond and gain nothing. So its
-/// commands pass through until there have been this many, or they have taken this long.
-inline constexpr std::uint32_t commands_before_holding = 256;
+/// The first windows of a kind of burst cost as much as holding saves on about a hundred launches.
+/// So its commands pass through until there have been this many, or they have taken this long.
+inline constexpr std::uint32_t commands_before_holding = 100;
 inline constexpr double us_before_holding = 3000;
 
 /// The device is idle while the first window of a span fills, and busy while later ones do.

@@ -262,7 +262,7 @@ void QueueState::submit_window(RecordEvent record, bool caller_waits) {
   submit({builder_.exchange(tracker_->take_work()), true}, nullptr, record, caller_waits);
 }
 
-void QueueState::try_to_submit_short() {
+void QueueState::try_to_submit_short(bool caller_waits) {
   using Kind = plan::Task::Kind;
   Work& work = builder_.work();
   if (work.tasks.empty() || options_.strategy != Strategy::automatic || observer_ || checker_ ||
@@ -276,8 +276,8 @@ void QueueState::try_to_submit_short() {
     footprints_.resolve(work);
     const bool uploads = work.tasks.front().kind == Kind::upload;
     if (uploads) short_host_ranges_.take(work.input());
-    if (!executor_->run_short(work, uploads && !tracker_->may_change_sources(short_host_ranges_)))
-      return;
+    const bool sources_are_final = uploads && !tracker_->may_change_sources(short_host_ranges_);
+    if (!executor_->run_short(work, {caller_waits, sources_are_final})) return;
     const std::uint64_t launches = std::ranges::count(work.tasks, Kind::launch, &plan::Task::kind);
     stats_.launches += launches;
     stats_.device_launches += launches;
@@ -411,7 +411,7 @@ void QueueState::add_to_capture(const std::shared_ptr<Work>& work) {
 
 std::shared_ptr<TicketState> QueueState::flush() {
   require_open("flush");
-  try_to_submit_short();
+  try_to_submit_short(false);
   submit_window(RecordEvent::if_needed);
   tuner_.note_no_wait();
   return tracker_->close_ticket(device_->guarded([&] { return executor_->record_event(false); }));
@@ -421,7 +421,7 @@ void QueueState::finish(Copying copying) {
   require_open("finish");
   const NvtxRange nvtx_range{"corun: finish"};
   try {
-    try_to_submit_short();
+    try_to_submit_short(true);
     submit_window(RecordEvent::if_needed, copying == Copying::by_caller);
     builder_.restart(true);
     tuner_.before_wait();

@@ -103,7 +103,7 @@ class QueueState {
   void submit_window(RecordEvent record, bool caller_waits = false);
   /// Submits a window that is too short to plan, if the back end can run it as it is. An event or a
   /// wait must follow at once.
-  void try_to_submit_short();
+  void try_to_submit_short(bool caller_waits);
   /// `plan` is null for a window.
   void submit(Submission submission, PlanState* plan, RecordEvent record, bool caller_waits);
   void enqueue(Submission& submission, PlanState* plan, bool caller_waits);

@@ -43,6 +43,7 @@ struct CallCounts {
   std::atomic<std::size_t> pinned_bytes;
   std::atomic<int> graph_launches;
   std::atomic<int> timings;
+  std::atomic<int> copies;
 };
 
 CallCounts& counts() {
@@ -67,6 +68,11 @@ class DriverCalls : public ::testing::Test {
     driver->cuMemHostAlloc = [](void** memory, std::size_t bytes, unsigned flags) {
       counts().pinned_bytes += bytes;
       return unchanged().cuMemHostAlloc(memory, bytes, flags);
+    };
+    driver->cuMemcpyAsync = [](CUdeviceptr to, CUdeviceptr from, std::size_t bytes,
+                               CUstream stream) {
+      ++counts().copies;
+      return unchanged().cuMemcpyAsync(to, from, bytes, stream);
     };
     driver->cuGraphLaunch = [](CUgraphExec graph, CUstream stream) {
       ++counts().graph_launches;
@@ -297,6 +303,84 @@ TEST_F(DriverCalls, WindowsThatAreTooShortToPlanKeepTheOrderOfHostMemory) {
   queue.copy(host, x);
   queue.finish();
   EXPECT_EQ(host, expected);
+}
+
+// The uploads go round the ring of pinned memory many times, and some are too large for it.
+TEST_F(DriverCalls, ShortWindowsInARowEachUploadTheirOwnWords) {
+  const Device device = open();
+  const Kernel add = device.compile(kernel_text, "add");
+  constexpr unsigned most = 160;
+  const auto memory = device.alloc<unsigned>(most + 1);
+  unsigned* const x = memory.address();
+  Values values(2000);
+  std::iota(values.begin(), values.end(), 1U);
+  unsigned expected = 0;
+  std::mt19937 random{1};
+  Queue queue{device};
+  queue.fill(memory, 0);
+  queue.finish();
+  for (std::size_t first = 0; first + most <= values.size(); ++first) {
+    const std::size_t count = 1 + random() % most;
+    queue.copy(x, &values[first], count);
+    queue.launch(add, blocks(1, 1), in(x + count - 1, 1), inout(x + most, 1));
+    expected += values[first + count - 1];
+    queue.flush();
+  }
+  unsigned sum = 0;
+  queue.copy(&sum, x + most, 1);
+  queue.finish();
+  EXPECT_EQ(sum, expected);
+  EXPECT_EQ(counts().host_functions, 0);
+}
+
+TEST_F(DriverCalls, ATicketAmongShortWindowsReleasesWhatItsWindowKeeps) {
+  const Device device = open();
+  const auto memory = device.alloc<unsigned>(1);
+  const auto owner = std::make_shared<int>();
+  Queue queue{device};
+  Ticket ticket;
+  for (unsigned window = 0; window < 5; ++window) {
+    queue.fill(memory.address(), window, 1);
+    if (window == 2) queue.keep(owner);
+    window == 2 ? void(ticket = queue.flush()) : void(queue.flush());
+  }
+  ticket.wait();
+  EXPECT_EQ(owner.use_count(), 1);
+}
+
+TEST_F(DriverCalls, AJobTableThatRecursIsNotUploadedAgain) {
+  constexpr unsigned jobs = 12;
+  const Device device = open();
+  const Kernel add = device.compile(kernel_text, "add");
+  device.prepare(add);
+  const auto x = device.alloc<unsigned>(2 + jobs);
+  Values expected(x.size());
+  std::iota(expected.begin(), expected.end(), 1U);
+  Queue queue{device, Strategy::batch};
+  queue.copy(x, expected);
+  queue.finish();
+  // The tables differ only in which job reads the second word.
+  const auto uploads_for = [&](unsigned odd_job) {
+    counts().copies = 0;
+    for (unsigned job = 0; job < jobs; ++job) {
+      const unsigned from = job == odd_job ? 1 : 0;
+      queue.launch(add, blocks(1, 1), in(x.slice(from, 1)), inout(x.slice(2 + job, 1)));
+      expected[2 + job] += expected[from];
+    }
+    queue.flush();
+    return counts().copies.load();
+  };
+  for (const unsigned odd_job : {5, 6, 7}) {
+    EXPECT_EQ(uploads_for(odd_job), 1);
+    EXPECT_EQ(uploads_for(odd_job), 1);
+    EXPECT_EQ(uploads_for(odd_job), 0);
+  }
+  std::mt19937 random{1};
+  for (int window = 0; window < 60; ++window) uploads_for(static_cast<unsigned>(random() % jobs));
+  Values result(x.size());
+  queue.copy(result, x);
+  queue.finish();
+  EXPECT_EQ(result, expected);
 }
 
 // The driver has one thread for host functions, which the first queue keeps to itself.

@@ -83,6 +83,12 @@ class Unchanged : public RunFixture {
     expect_output("corun run", command, output);
   }
 
+  void try_chains_that_never_recur() {
+    cache = scratch / "cache";  // An earlier run may have learned to pass them through.
+    expect_output("corun run", "subject_opened unlike", "");
+    EXPECT_GT(take_report()["graphed_launches"].GetUint64(), 0);
+  }
+
   void try_generated_programs(int usual_count) {
     constexpr int programs_in_a_process = 100;
     const std::string wanted = environment_variable("CORUN_TEST_PROGRAMS");
@@ -116,6 +122,8 @@ using RunOnStandIn = Unchanged;
 
 TEST_F(RunOnStandIn, ScenariosInOneProcessGiveTheSameResults) { try_scenarios_in_one_process(); }
 
+TEST_F(RunOnStandIn, ChainsThatNeverRecurRunAsGraphs) { try_chains_that_never_recur(); }
+
 TEST_F(RunOnStandIn, GeneratedProgramsGiveTheSameBits) { try_generated_programs(24); }
 
 // A launch that was held during such a capture would run at once, and be missing from the graph.
@@ -145,6 +153,8 @@ TEST_F(RunOnGpu, ScenariosGiveTheSameResultsWithTheirWorkHeld) {
 }
 
 TEST_F(RunOnGpu, ScenariosInOneProcessGiveTheSameResults) { try_scenarios_in_one_process(); }
+
+TEST_F(RunOnGpu, ChainsThatNeverRecurRunAsGraphs) { try_chains_that_never_recur(); }
 
 TEST_F(RunOnGpu, GeneratedProgramsGiveTheSameBits) { try_generated_programs(500); }
 

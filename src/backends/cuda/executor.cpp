@@ -1,6 +1,7 @@
 #include "backends/cuda/executor.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "backends/cuda/executable.hpp"
@@ -71,20 +72,24 @@ std::unique_ptr<detail::Executable> Executor::build(detail::CommandList commands
 }
 
 // Only an upload that comes first is sure to have no task before it that changes its source.
-bool Executor::run_short(const detail::Work& work, bool sources_are_final) {
+bool Executor::run_short(const detail::Work& work, const detail::RunHints& hints) {
   using Kind = plan::Task::Kind;
   const plan::Task& first = work.tasks.front();
   const bool uploads = first.kind == Kind::upload && first.size <= plan::small_transfer_bytes;
   const auto needs_host = [](const plan::Task& task) {
     return plan::is_staged(task.kind) || task.kind == Kind::call;
   };
-  if (work.started_early || (uploads && !sources_are_final) ||
+  if (work.started_early || (uploads && !hints.sources_are_final) ||
       std::any_of(work.tasks.begin() + (uploads ? 1 : 0), work.tasks.end(), needs_host)) {
     return false;
   }
   const Context::Current current{*context_};
-  if (uploads && !staging_.can_send_at_once(work.details.read<detail::Copy>(first.detail)))
-    return false;
+  std::optional<Memcpy> upload;
+  if (uploads) {
+    upload =
+        staging_.read_at_once(work.details.read<detail::Copy>(first.detail), hints.caller_waits);
+    if (!upload) return false;
+  }
   streams_.joined();
   streams_.forget_early_start();
   for (std::size_t done = 0; done < work.tasks.size(); ++done) try {
@@ -94,7 +99,8 @@ bool Executor::run_short(const detail::Work& work, bool sources_are_final) {
       } else if (task.kind == Kind::fill) {
         add_fill(*context_, streams_, 0, work.details.read<detail::Fill>(task.detail));
       } else {
-        streams_.add(0, lower(work.details.read<detail::Copy>(task.detail)));
+        streams_.add(
+            0, done == 0 && upload ? *upload : lower(work.details.read<detail::Copy>(task.detail)));
       }
     } catch (const Error& error) {
       detail::fail_after(done, work.tasks.size(), error);

@@ -22,7 +22,7 @@ class Executor final : public detail::Executor {
   std::unique_ptr<detail::Executable> build_once(detail::CommandList commands) override;
   std::unique_ptr<detail::Executable> build(detail::CommandList commands,
                                             detail::Executable* previous) override;
-  bool run_short(const detail::Work& work, bool sources_are_final) override;
+  bool run_short(const detail::Work& work, const detail::RunHints& hints) override;
   bool start_early(const detail::Copy& copy) override;
   std::shared_ptr<detail::Event> record_event(bool timed) override;
   void synchronize() override;

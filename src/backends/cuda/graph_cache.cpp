@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backends/cuda/function.hpp"
 #include "support/numbers.hpp"
 #include "support/warn.hpp"
 
@@ -16,10 +17,26 @@ constexpr std::size_t min_segment_launches = 3;
 constexpr std::size_t first_segment_launches = 16;
 constexpr std::size_t later_segment_launches = 32;
 constexpr double credit_for_reuse = 0.25;
+// A build costs as much as a graph of its own saves over a spare in this many runs.
+constexpr unsigned misses_with_spare = 4;
 
-/// Both launches must be of one kernel.
+constexpr const char* placeholder_ptx = R"(
+.version 7.0
+.target sm_52
+.address_size 64
+.visible .entry corun_placeholder() { ret; }
+)";
+
+bool same_kernels(const GraphNodes& a, const GraphNodes& b) {
+  for (std::uint32_t i = 0; i < a.size(); ++i) {
+    if (a.launch(i).function != b.launch(i).function) return false;
+  }
+  return true;
+}
+
 bool same_parameters(const Launch& a, const Launch& b) {
-  return a.grid == b.grid && a.block == b.block && a.shared_bytes == b.shared_bytes &&
+  return a.function == b.function && a.grid == b.grid && a.block == b.block &&
+         a.shared_bytes == b.shared_bytes &&
          (a.argument_bytes == 0 || std::memcmp(a.arguments, b.arguments, a.argument_bytes) == 0);
 }
 
@@ -27,6 +44,19 @@ bool same_parameters(const Launch& a, const Launch& b) {
 
 std::size_t GraphCache::KeyHash::operator()(const Key& key) const {
   return std::accumulate(key.begin(), key.end(), std::uint64_t{0}, mix);
+}
+
+void GraphCache::build_spares() {
+  placeholder_ = context_.load_module(placeholder_ptx);
+  const Launch launch{.function = find_function(context_, placeholder_, "corun_placeholder").handle,
+                      .grid = {1, 1, 1},
+                      .block = {1, 1, 1}};
+  for (const std::size_t length : {first_segment_launches, later_segment_launches}) {
+    GraphBuilder chain;
+    chain.open(1);
+    for (std::size_t i = 0; i < length; ++i) chain.add(0, launch);
+    spares_.push_back(build(chain.nodes()));
+  }
 }
 
 void GraphCache::open(unsigned streams, unsigned misses_before_build) {
@@ -69,37 +99,49 @@ bool GraphCache::run_as_graph(const GraphNodes& nodes) {
   }
   key_.push_back(nodes.size());
   try {
-    Segment* segment = segments_.find(key_);
-    if (segment != nullptr) {
-      update(*segment, nodes);
-      credit_ = std::min<double>(credit_ + credit_for_reuse, max_segments);
-    } else if (earns_build()) {
-      segment = &segments_.put(key_, build(nodes));
-    } else {
-      return false;
-    }
+    const Segment* const segment = find_or_build(nodes);
+    if (segment == nullptr) return false;
     const Driver& driver = context_.driver();
     driver.check(driver.cuGraphLaunch(segment->instance.get(), streams_[0]), "launch a graph");
     graphed_launches_ += unbatched;
     return true;
   } catch (const Error& error) {
     segments_.erase(key_);
+    spares_.clear();
     if (error.code() == Error::Code::device_lost) throw;
     // A stream can run whatever a graph cannot, or else it says which launch is at fault.
     if (!std::exchange(has_warned_, true)) warn(text(error.what(), ", so launches go one by one"));
     return false;
   } catch (...) {
-    segments_.erase(key_);  // It may be only half updated.
+    segments_.erase(key_);  // It, or a spare, may be only half updated.
+    spares_.clear();
     throw;
   }
 }
 
-bool GraphCache::earns_build() {
-  if (misses_before_build_ > 0) {
+GraphCache::Segment* GraphCache::find_or_build(const GraphNodes& nodes) {
+  if (Segment* const segment = segments_.find(key_)) {
+    update(*segment, nodes);
+    credit_ = std::min<double>(credit_ + credit_for_reuse, max_segments);
+    return segment;
+  }
+  const auto spare = std::ranges::find_if(
+      spares_, [&](const Segment& each) { return each.nodes.topology() == nodes.topology(); });
+  if (spare == spares_.end()) {
+    return earns_build(misses_before_build_) ? &segments_.put(key_, build(nodes)) : nullptr;
+  }
+  if (!same_kernels(spare->nodes, nodes) && earns_build(misses_with_spare))
+    return &segments_.put(key_, build(nodes));
+  update(*spare, nodes);
+  return &*spare;
+}
+
+bool GraphCache::earns_build(unsigned misses_before_build) {
+  if (misses_before_build > 0) {
     const std::size_t hash = KeyHash{}(key_);
     unsigned* const known = misses_.find(hash);
     unsigned& misses = known != nullptr ? *known : misses_.put(hash, 0);
-    if (misses < misses_before_build_) {
+    if (misses < misses_before_build) {
       ++misses;
       return false;
     }

@@ -25,6 +25,11 @@ class GraphCache {
         recurrence_{recurrence},
         credit_{recurrence == Recurrence::known ? double{max_segments} : max_segments / 8.0} {}
 
+  /// Builds a spare chain for each usual length of a segment. A chain that has no graph of its own
+  /// then runs in the spare, whose nodes get its kernels for half of what the launches would cost.
+  /// The caller must keep all kernels loaded for as long as this cache lives.
+  void build_spares();
+
   /// Counts the launches, other than batches, that have run in a graph since `open`.
   [[nodiscard]] std::uint64_t graphed_launches() const { return graphed_launches_; }
 
@@ -69,7 +74,8 @@ class GraphCache {
 
   void run_segment();
   bool run_as_graph(const GraphNodes& nodes);
-  bool earns_build();
+  Segment* find_or_build(const GraphNodes& nodes);
+  bool earns_build(unsigned misses_before_build);
   void run_one_by_one(const GraphNodes& nodes);
   Segment build(const GraphNodes& nodes);
   void update(Segment& segment, const GraphNodes& nodes) const;
@@ -83,6 +89,8 @@ class GraphCache {
   bool has_short_start_ = true;
   std::uint32_t segments_run_ = 0;
   Key key_;
+  Shared<CUmodule> placeholder_;  ///< The spares begin with its kernel.
+  std::vector<Segment> spares_;
   LruCache<Key, Segment, KeyHash> segments_{max_segments};
   LruCache<std::size_t, unsigned> misses_{4 * max_segments};  ///< These are by the hash of a key.
   /// Building a segment costs more than its launches, so each build is paid for by earlier reuse.

@@ -29,8 +29,8 @@ std::shared_ptr<void> JobTableCache::find(std::uint32_t stream) {
 void JobTableCache::note_upload(const std::shared_ptr<void>& on_device, std::uint32_t stream) {
   Entry& entry = entries_[hash_ % places];
   if (entry.hash != hash_) {
-    entry = {.hash = hash_};
-  } else {
+    entry = {.hash = hash_, .joins = joins_};
+  } else if (entry.joins < joins_) {
     entry = {hash_, std::move(draft_), on_device, joins_, stream};
   }
 }

@@ -9,8 +9,9 @@
 
 namespace corun::cuda {
 
-/// A small batch takes about as long as the upload of its table does. A table is kept from its
-/// second upload on, so tables that never recur hold no memory. Each has one place, by its hash.
+/// A small batch takes about as long as the upload of its table does. A table is kept once it has
+/// come again after a join, so tables that never recur hold no memory. Each has one place, by its
+/// hash.
 class JobTableCache {
  public:
   static constexpr std::size_t max_table_bytes = std::size_t{8} << 10;
@@ -30,9 +31,9 @@ class JobTableCache {
 
   struct Entry {
     std::size_t hash = 0;
-    std::vector<std::byte> table;  ///< It is empty until the hash has come twice.
+    std::vector<std::byte> table;  ///< It is empty until the hash has come again.
     std::shared_ptr<void> on_device;
-    /// These two say where its upload is among the enqueued work.
+    /// These two say where its last upload is among the enqueued work.
     std::uint64_t joins = 0;
     std::uint32_t stream = 0;
   };

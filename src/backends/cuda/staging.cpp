@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+#include <utility>
 
+#include "backends/cuda/lowering.hpp"
 #include "backends/cuda/memory.hpp"
 #include "support/clock.hpp"
 #include "support/numbers.hpp"
@@ -128,8 +131,35 @@ void Staging::send_directly(std::uint32_t stream, const detail::StagedCopy& copy
     streams_.add(stream, transfer_of(copy, piece, piece.host));
 }
 
-bool Staging::can_send_at_once(const detail::Copy& upload) {
-  return suits_driver(context_, upload.from.place.at) && streams_.default_stream_is_idle();
+std::byte* Staging::take_from_ring(std::size_t bytes) {
+  constexpr std::size_t slot_bytes = std::size_t{16} << 10;
+  constexpr std::size_t max_bytes = 512;
+  if (bytes > max_bytes) return nullptr;
+  if (ring_used_ + bytes > slot_bytes) {
+    const Driver& driver = context_.driver();
+    if (ring_[1].free && !driver.is_done(driver.cuEventQuery(ring_[1].free.get()))) return nullptr;
+    streams_.record(ring_[0].free.get(), streams_[0]);
+    std::swap(ring_[0], ring_[1]);
+    ring_used_ = 0;
+  }
+  if (!ring_[0].memory) ring_[0] = {context_.pinned_memory(slot_bytes), context_.event()};
+  if (!ring_[0].memory) return nullptr;
+  const std::size_t offset =
+      std::exchange(ring_used_, round_up(ring_used_ + bytes, plan::pack_alignment));
+  return static_cast<std::byte*>(ring_[0].memory.get()) + offset;
+}
+
+// The driver puts a small pageable copy among its commands, and so does not wait for the stream.
+// That reaches the device sooner than a copy of pinned memory does, but costs the host more.
+std::optional<Memcpy> Staging::read_at_once(const detail::Copy& upload, bool caller_waits) {
+  if (!streams_.default_stream_is_idle()) return {};
+  Memcpy transfer = lower(upload);
+  static const bool X = getenv("X_UP");
+  if (std::byte* const pinned = X || caller_waits ? nullptr : take_from_ring(upload.bytes)) {
+    transfer.from = device_pointer(std::memcpy(pinned, upload.from.host(), upload.bytes));
+    return transfer;
+  }
+  return suits_driver(context_, transfer.from) ? std::optional{transfer} : std::nullopt;
 }
 
 void Staging::send(std::uint32_t stream, StagedCopy& staged) {

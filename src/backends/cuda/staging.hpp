@@ -2,11 +2,13 @@
 
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <forward_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -105,9 +107,9 @@ class Staging {
   /// this first waits for the stream.
   void send_directly(std::uint32_t stream, const detail::StagedCopy& copy, bool are_final);
 
-  /// Whether the driver may be given a small upload now, if no work of the queue can change its
-  /// source. The driver puts such a copy among its commands, and so does not wait for the stream.
-  bool can_send_at_once(const detail::Copy& upload);
+  /// Returns the transfer for a small upload whose source no work of the queue can change, which
+  /// must go into stream 0 next. It returns nothing if the source has to be read in its turn.
+  std::optional<Memcpy> read_at_once(const detail::Copy& upload, bool caller_waits);
 
   [[nodiscard]] double setup_us() const { return setup_us_; }
 
@@ -120,12 +122,17 @@ class Staging {
   [[nodiscard]] bool driver_is_faster(const detail::CommandList& commands,
                                       std::uint64_t bytes_so_far) const;
   Slot* next_slot(std::size_t bytes);
+  /// It returns null if the ring has no room.
+  std::byte* take_from_ring(std::size_t bytes);
   void move_on_host(std::uint32_t stream, StagedCopy& staged, std::byte* slot);
 
   Context& context_;
   Streams& streams_;
   detail::StagingSize size_;
   detail::SlotRing<Slot> slots_;
+  /// Tiny uploads fill the first of these, which then changes places with the other.
+  std::array<Slot, 2> ring_;
+  std::size_t ring_used_ = 0;
   std::shared_ptr<std::atomic<std::size_t>> buffered_bytes_ =
       std::make_shared<std::atomic<std::size_t>>();
   double setup_us_ = 0;

@@ -12,7 +12,8 @@ BatchCompiler::BatchCompiler(const fatbin::KernelCode& code, std::string_view en
     : original_{*code.ptx, entry, code.cubin, code.target, code.cubin_options},
       assemblers_{assemblers.all()} {
   if (preferred) assemblers_.insert(assemblers_.begin(), *preferred);
-  const ptx::Inspection inspection = ptx::inspect(original_.module, entry);
+  const ptx::Inspection inspection =
+      code.inspection ? *code.inspection : ptx::inspect(original_.module, entry);
   if (inspection.dynamic_stack) {
     frames_ = fatbin::stack_frames(running_code(original_, assemblers), entry);
   }

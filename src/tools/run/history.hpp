@@ -23,6 +23,8 @@ struct History {
   std::uint16_t chains_seen;
 
   std::uint8_t is_deep;  ///< It is not 0 if a burst loses by being cut into several windows.
+  /// It is not 0 if the last window ran in order, and showed no sign of independent work.
+  std::uint8_t looks_like_chain;
 
   std::uint8_t is_worth_holding;  ///< It is not 0 once there has been enough of this work.
   std::uint8_t prefers_passing;   ///< It is not 0 if holding has measured slower.

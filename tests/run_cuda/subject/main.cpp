@@ -7,6 +7,7 @@
 //   subject raise SIGNAL         ends by that signal, with work pending
 //   subject count                runs independent launches, and prints how many the driver got
 //   subject chain                repeats a chain of launches until the driver gets graphs for it
+//   subject unlike               runs chains that never recur until the driver gets graphs for them
 //   subject memsets              prints whether memsets that begin a burst were held
 //   subject stray                stores outside an allocation, by an index that it loads
 
@@ -15,6 +16,7 @@
 #include <cinttypes>
 #include <csignal>
 #include <cstdio>
+#include <random>
 
 #include "run_cuda/subject/generator.hpp"
 #include "run_cuda/subject/scenario.hpp"
@@ -101,6 +103,47 @@ void repeat_chain() {
   words.free();
 }
 
+// No order of these kernels comes twice, so only a spare graph can take them.
+void run_unlike_chains() {
+  static std::atomic<unsigned> graph_launches = 0;
+  if (on_stand_in()) {
+    watch_calls([](std::string_view function) {
+      if (function == "cuGraphLaunch") ++graph_launches;
+      return CUDA_SUCCESS;
+    });
+  }
+  const Buffer words{32};
+  std::mt19937 random{1};
+  unsigned passes = 0;
+  poll("the chains run as graphs", [&] {
+    for (unsigned step = 0; step < 120; ++step) {
+      const Slice part = words.part(0, 1 + random() % 16);
+      switch (random() % 6) {
+        case 0:
+          kernels().advance(nullptr, part, step);
+          break;
+        case 1:
+          kernels().blend(nullptr, part, part, words.part(16, 16));
+          break;
+        case 2:
+          kernels().reverse(nullptr, part);
+          break;
+        case 3:
+          kernels().add_up(nullptr, words.part(16 + step % 16, 1), part);
+          break;
+        case 4:
+          kernels().advance_displaced(nullptr, part, words.address);
+          break;
+        default:
+          kernels().advance_slowly(nullptr, part.part(0, 1), 2);
+      }
+    }
+    words.check(nullptr);
+    return on_stand_in() ? graph_launches >= 8 : ++passes == 100;
+  });
+  words.free();
+}
+
 void report_leading_memsets() {
   static thread_local unsigned commands = 0;
   watch_calls([](std::string_view function) {
@@ -172,6 +215,8 @@ int run(const std::vector<std::string>& words) {
     count_launches();
   } else if (words[0] == "chain") {
     repeat_chain();
+  } else if (words[0] == "unlike") {
+    run_unlike_chains();
   } else if (words[0] == "memsets") {
     report_leading_memsets();
   } else if (words[0] == "stray") {

@@ -28,7 +28,7 @@ corun_add_hook_library(corun_run_cuda SANITIZED
   SOURCES calls.cpp context_state.cpp driver.cpp entry_points.cpp footprint_cache.cpp hooks.cpp
           images.cpp interposer.cpp issuer.cpp kernel_table.cpp overtaking.cpp
           pageable_copier.cpp pass_through.cpp
-          program_kernel.cpp stream_table.cpp window_policy.cpp
+          program_kernel.cpp stream_table.cpp window_policy.cpp work_translator.cpp
   USES corun_run_client corun_run_protocol corun_runtime corun_cuda)
 target_include_directories(corun_run_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(corun_run_cuda PRIVATE -Wl,--no-as-needed corun_cuda_driver_alias -Wl,--as-needed)

@@ -86,6 +86,7 @@ void ContextState::open(CUcontext context) {
     prepare_deadline();
     prepare_analyses();
     prefault();
+    if (why_nothing_is_held().empty()) issuer_->build_spare_graphs();
   });
 }
 
@@ -212,6 +213,7 @@ void ContextState::note_held(std::unique_lock<Mutex>& lock, Stream& stream, bool
     window_policy_.note_first_command();
     has_held_ = true;
   }
+  window_.has_several_streams |= window_.commands.front().stream != &stream;
   if (!window_.has_launches && window_.commands.back().kind == plan::Task::Kind::launch) {
     window_.has_launches = true;
     window_policy_.note_first_launch();

@@ -1,14 +1,12 @@
 #include "tools/run/cuda/issuer.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <span>
 #include <thread>
 #include <utility>
 
 #include "backends/cuda/backend.hpp"
-#include "backends/cuda/memory.hpp"
 #include "intercept/hold_limits.hpp"
 #include "support/clock.hpp"
 #include "support/variable.hpp"
@@ -94,15 +92,32 @@ Issuer::Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams,
       others_wait_{std::move(others_wait)},
       programs_stream_{*context_, CU_STREAM_LEGACY} {}
 
+void Issuer::build_spare_graphs() {
+  if (!settings().forced) graphs_of(nullptr).build_spares();
+}
+
+// The first stream that runs graphs gets the spares.
+backend::GraphCache& Issuer::graphs_of(CUstream stream) {
+  if (auto unclaimed = graphs_.extract(nullptr)) {
+    unclaimed.key() = stream;
+    graphs_.insert(std::move(unclaimed));
+  }
+  using enum backend::GraphCache::Recurrence;
+  return graphs_
+      .try_emplace(stream, *context_, programs_stream_, settings().forced ? known : unknown)
+      .first->second;
+}
+
 Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
-  list_members(window);
-  backlog_.note_window(!hints.ends_burst && members_.size() == 1 ? members_[0] : nullptr,
-                       window.commands.size());
+  census_.take(window);
+  backlog_.note_window(
+      !hints.ends_burst() && census_.members.size() == 1 ? census_.members[0] : nullptr,
+      window.commands.size());
   Outcome outcome;
   const std::string_view why_in_order = try_to_plan(window, hints, outcome);
   outcome.was_planned = why_in_order.empty();
   const auto count_launches = [&] {
-    for (const Tally& tally : tallies_) {
+    for (const Tally& tally : census_.tallies) {
       ProgramKernel& kernel = *tally.config->kernel;
       kernel.note_batched(tally.batched);
       const bool is_the_cause = why_in_order == held_with_waiting_kernel && kernel.may_wait();
@@ -123,34 +138,10 @@ Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
   return outcome;
 }
 
-void Issuer::list_members(const Window& window) {
-  tallies_.clear();
-  members_.clear();
-  for (const Window::Command& command : window.commands) {
-    Stream& stream = *command.stream;
-    if (stream.index >= members_.size() || members_[stream.index] != &stream) {
-      stream.index = static_cast<std::uint32_t>(members_.size());
-      members_.push_back(&stream);
-    }
-    LaunchConfig* const config = command.config;
-    if (config == nullptr) continue;
-    if (config->index >= tallies_.size() || tallies_[config->index].config != config) {
-      config->index = static_cast<std::uint32_t>(tallies_.size());
-      tallies_.push_back({config});
-    }
-    ++tallies_[config->index].launches;
-  }
-}
-
-bool Issuer::mixes_legacy_and_blocking() const {
-  return std::ranges::any_of(members_, &Stream::is_legacy) &&
-         std::ranges::count_if(members_, &Stream::is_blocking) > 1;
-}
-
 // This is only a hint, which needs no analysis. A chain takes the same few arrays again and again.
 bool Issuer::looks_independent(const Window& window) const {
   constexpr std::size_t many = 4;
-  std::vector<std::vector<std::uint64_t>> seen(tallies_.size());
+  std::vector<std::vector<std::uint64_t>> seen(census_.tallies.size());
   for (const Window::Command& command : window.commands) {
     if (command.config == nullptr) continue;
     const std::uint64_t pointers = hash_of_pointers(window, command);
@@ -166,7 +157,7 @@ bool Issuer::prepare_kernels(double patience_us) {
   for (;;) {
     bool is_busy = false;
     bool ends_soon = false;
-    for (const Tally& tally : tallies_) {
+    for (const Tally& tally : census_.tallies) {
       is_busy |= tally.config->kernel->advance(context_);
       ends_soon |= tally.config->kernel->ends_soon();
     }
@@ -180,7 +171,7 @@ void Issuer::wait_for_backlog(const Hints& hints, IsDone is_done) {
   static const bool has_usual_queues = environment_variable("CUDA_SCALE_LAUNCH_QUEUES").empty();
   // Only the program's own thread finds a window full.
   if (!hints.is_full || !has_usual_queues) return;
-  backlog_.wait([&] { return streams_.is_idle(*members_[0]); },
+  backlog_.wait([&] { return streams_.is_idle(*census_.members[0]); },
                 [&] { return streams_.calls_in_progress > 0 || others_wait_() || is_done(); });
 }
 
@@ -200,7 +191,7 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
   if (commands < 2 && !settings().checks) return "it was held by itself";
   outcome.looks_independent = looks_independent(window);
   const double patience_us = outcome.looks_independent ? hints.patience_us : 0;
-  for (const Tally& tally : tallies_) {
+  for (const Tally& tally : census_.tallies) {
     ProgramKernel& kernel = *tally.config->kernel;
     kernel.small_launches += tally.launches;
     if (kernel.small_launches < launches_worth_analysis && patience_us == 0 && !settings().forced)
@@ -211,12 +202,13 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
   outcome.is_provisional = prepare_kernels(patience_us);
   const auto are_analysed = [&] {
     if (outcome.is_provisional) outcome.is_provisional = prepare_kernels(0);
-    return std::ranges::none_of(
-        tallies_, [](const Tally& tally) { return tally.config->kernel->is_being_analysed(); });
+    return std::ranges::none_of(census_.tallies, [](const Tally& tally) {
+      return tally.config->kernel->is_being_analysed();
+    });
   };
   if (outcome.looks_independent) wait_for_backlog(hints, are_analysed);
   const auto may_wait = [](const Tally& tally) { return tally.config->kernel->may_wait(); };
-  if (std::ranges::any_of(tallies_, may_wait)) return held_with_waiting_kernel;
+  if (std::ranges::any_of(census_.tallies, may_wait)) return held_with_waiting_kernel;
   if (const std::string_view reason = build_work(window, outcome); !reason.empty()) return reason;
 
   // Earlier commands may have ended unseen, so only the window itself proves that the program is
@@ -240,7 +232,7 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
 // A batched form takes a millisecond to load, so it is wanted only for launches that can share it.
 bool Issuer::load_batched_forms(detail::Work& work) {
   bool is_busy = false;
-  for (Tally& tally : tallies_) {
+  for (Tally& tally : census_.tallies) {
     if (!can_share_batch_[tally.planned_config] && !settings().forced) continue;
     ProgramKernel& own = *tally.config->kernel;
     own.compile();
@@ -257,13 +249,7 @@ bool Issuer::load_batched_forms(detail::Work& work) {
 
 void Issuer::open_queue() {
   const auto device = std::make_shared<detail::DeviceState>(backend::make_backend(context_));
-  // The host can watch managed memory, so launches that use it keep their order.
-  footprints_.emplace(*device, settings().checks,
-                      [this](std::uint64_t address, detail::Granularity unit) {
-                        return Memory::at(address).is_device
-                                   ? backend::unaliased_memory_at(*context_, address, unit)
-                                   : detail::Allocation::Extent{};
-                      });
+  translator_.emplace(*device, *context_, census_);
   queue_.emplace(device, QueueOptions{});
   queue_->set_observer([this](const auto& /*groups*/, const auto& schedule, const auto& result) {
     count(schedule, result);
@@ -277,19 +263,9 @@ std::string_view Issuer::build_work(Window& window, Outcome& outcome) {
   detail::Work& work = queue_->window();
   work.clear();
   std::swap(work.details, window.details);
-  add_configs(work);
   const bool is_stale = std::exchange(has_stale_allocations_, streams_.calls_in_progress > 0) ||
                         has_stale_allocations_;
-  if (is_stale) {
-    footprints_->forget_allocations();
-    footprint_cache_.clear();
-  }
-  // A program that frees memory between its windows would pay for entries that it never finds.
-  if (is_stale || settings().checks || shares_memory()) {
-    resolve(window, work);
-  } else {
-    resolve_with_cache(window, work);
-  }
+  translator_->translate(window, work, is_stale);
   can_share_batch_.assign(work.configs.size(), settings().checks);
   if (settings().checks) return {};
   const plan::LevelGroups& groups = queue_->group_window();
@@ -303,123 +279,11 @@ std::string_view Issuer::build_work(Window& window, Outcome& outcome) {
   return depends_on_others;
 }
 
-void Issuer::resolve(const Window& window, detail::Work& work) {
-  add_tasks(window, work);
-  if (shares_memory()) {
-    for (Tally& tally : tallies_) {
-      tally.why_not =
-          "other devices or processes may watch its memory, so each stream keeps its order";
-    }
-  } else {
-    footprints_->resolve(work);
-    for (const detail::BareLaunch& launch : work.bare_launches) {
-      tallies_[window.commands[launch.task].config->index].why_not = launch.why_unknown;
-    }
-  }
-  work.bare_launches.clear();
-  if (!settings().checks && members_.size() > 1 && !mixes_legacy_and_blocking()) {
-    separate_streams(window, work);
-  }
-}
-
-void Issuer::resolve_with_cache(const Window& window, detail::Work& work) {
-  key_.assign({mixes_legacy_and_blocking() ? 1U : 0U, tallies_.size()});
-  for (const Tally& tally : tallies_) {
-    const auto& [x, y, z] = tally.config->block;
-    key_.insert(key_.end(),
-                {tally.config->kernel->analysed()->id(), x, y, z, tally.planned_config});
-  }
-  for (const Window::Command& command : window.commands) {
-    const std::uint64_t config = command.config != nullptr ? command.config->index : 0;
-    key_.push_back(config << 32 | std::uint64_t{command.stream->index} << 8 |
-                   static_cast<std::uint64_t>(command.kind));
-  }
-  if (const FootprintCache::Reasons* const known = footprint_cache_.restore(key_, work)) {
-    for (std::size_t i = 0; i < tallies_.size(); ++i) tallies_[i].why_not = (*known)[i];
-    return;
-  }
-  resolve(window, work);
-  FootprintCache::Reasons reasons(tallies_.size());
-  std::ranges::transform(tallies_, reasons.begin(), &Tally::why_not);
-  footprint_cache_.store(key_, work, std::move(reasons));
-}
-
 // The queue would run any task that is left in it when it is destroyed.
 void Issuer::take_back(Window& window) {
   detail::Work& work = queue_->window();
   std::swap(work.details, window.details);
   work.clear();
-}
-
-void Issuer::add_configs(detail::Work& work) {
-  for (Tally& tally : tallies_) {
-    const LaunchConfig& launch = *tally.config;
-    const std::shared_ptr<backend::Kernel>& kernel = launch.kernel->analysed();
-    // A batch gives each block the most shared memory that any of its jobs asks for.
-    const detail::BlockShape block{launch.block, std::bit_floor(launch.shared_bytes)};
-    const auto same =
-        std::ranges::find_if(work.kernels, [&](const detail::ConfiguredKernel& known) {
-          return known.kernel == kernel && known.block == block;
-        });
-    tally.planned_config = static_cast<std::uint32_t>(same - work.kernels.begin());
-    if (same != work.kernels.end()) continue;
-    plan::KernelConfig config{kernel->name(), mix(launch.key, kernel->id()), block.count()};
-    kernel->describe(block, false, config);
-    work.configs.push_back(config);
-    work.kernels.push_back({kernel, block});
-  }
-}
-
-// A launch is a barrier until it has its footprint. So is a transfer whose memory may be reached at
-// another address too.
-void Issuer::add_tasks(const Window& window, detail::Work& work) {
-  const bool keeps_order = shares_memory();
-  for (const Window::Command& command : window.commands) {
-    bool is_barrier = keeps_order || command.kind == TaskKind::launch;
-    const auto add_range = [&](std::uint64_t address, graph::Mode mode) {
-      work.accesses.add({address, command.size, mode});
-      is_barrier = is_barrier || footprints_->allocation_at(address).bytes == 0;
-    };
-    plan::Task task{command.kind, 0, command.size, command.detail};
-    if (command.kind == TaskKind::launch) {
-      task.config = tallies_[command.config->index].planned_config;
-      for (const graph::Access& variable : work.kernels[task.config].kernel->implicit().accesses) {
-        work.accesses.add(variable);
-      }
-      work.bare_launches.push_back({work.accesses.tasks(), 0});
-    } else if (command.kind == TaskKind::fill) {
-      add_range(work.details.read<detail::Fill>(task.detail).to.at, graph::Mode::write);
-    } else {
-      const auto copy = work.details.read<detail::Copy>(task.detail);
-      add_range(copy.to.place.at, graph::Mode::write);
-      add_range(copy.from.place.at, graph::Mode::read);
-    }
-    work.add_task(task, is_barrier);
-  }
-}
-
-// The program has not ordered its streams, so each gets a part of the address space to itself. A
-// barrier then stands only in its own stream, by writing a byte that the stream's other tasks read.
-// Parts that overlap can only add dependencies.
-void Issuer::separate_streams(const Window& window, detail::Work& work) {
-  constexpr unsigned part_bits = 49;
-  constexpr std::uint64_t parts = 4096;
-  constexpr std::uint64_t token = std::uint64_t{1} << (part_bits - 1);
-  const bool has_barriers = work.accesses.any_barrier();
-  accesses_.clear();
-  for (std::uint32_t task = 0; task < work.tasks.size(); ++task) {
-    const std::uint64_t part = window.commands[task].stream->index % parts << part_bits;
-    for (graph::Access access : work.accesses.of(task)) {
-      access.begin += part;
-      accesses_.add(access);
-    }
-    if (has_barriers) {
-      accesses_.add({token + part, 1,
-                     work.accesses.is_barrier(task) ? graph::Mode::write : graph::Mode::read});
-    }
-    accesses_.end_task();
-  }
-  std::swap(work.accesses, accesses_);
 }
 
 void Issuer::count(const plan::Schedule& schedule, const detail::RunResult& result) {
@@ -428,7 +292,7 @@ void Issuer::count(const plan::Schedule& schedule, const detail::RunResult& resu
   for (const plan::Step& step : schedule.steps) {
     if (!step.batch) continue;
     for (const std::uint32_t task : schedule.tasks_of(step)) {
-      Tally& tally = tallies_[planned_->commands[task].config->index];
+      Tally& tally = census_.tallies[planned_->commands[task].config->index];
       if (left == 0) {
         tally.why_not = result.fallbacks.why_unbatched;
         continue;
@@ -443,12 +307,12 @@ void Issuer::run_planned(const Window& window) {
   planned_ = &window;
   // The check compares whole allocations, parts of which other streams may be writing.
   if (settings().checks) driver()->check(driver()->cuCtxSynchronize(), "wait");
-  streams_.join(members_, queue_->executor());
+  streams_.join(census_.members, queue_->executor());
   const std::shared_ptr<detail::TicketState> ticket = queue_->flush();
-  streams_.note_window(members_, queue_->executor(), ticket->event);
+  streams_.note_window(census_.members, queue_->executor(), ticket->event);
   if (!settings().checks) return ticket->tracker->report(ticket->position, ticket.get());
 
-  for (Tally& tally : tallies_) tally.why_not = "--check runs launches one by one";
+  for (Tally& tally : census_.tallies) tally.why_not = "--check runs launches one by one";
   try {
     queue_->finish();
   } catch (const Error& error) {
@@ -468,11 +332,7 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
   if (graphs_.size() >= max_streams_with_graphs && !graphs_.contains(stream.handle)) {
     return add_all(programs_stream_);
   }
-  using enum backend::GraphCache::Recurrence;
-  backend::GraphCache& graphs = graphs_
-                                    .try_emplace(stream.handle, *context_, programs_stream_,
-                                                 settings().forced ? known : unknown)
-                                    .first->second;
+  backend::GraphCache& graphs = graphs_of(stream.handle);
   const unsigned misses = hints.is_full ? misses_in_full_window : misses_in_last_window;
   graphs.open(1, settings().forced ? 0 : misses);
   if (hints.is_full) graphs.start_with_full_segment();
@@ -483,13 +343,13 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
 
 void Issuer::run_in_order(const Window& window, const Hints& hints) {
   const bool may_wait = std::ranges::any_of(
-      tallies_, [](const Tally& tally) { return tally.config->kernel->may_wait(); });
-  for (Stream* const member : members_) streams_.prepare(*member, may_wait);
+      census_.tallies, [](const Tally& tally) { return tally.config->kernel->may_wait(); });
+  for (Stream* const member : census_.members) streams_.prepare(*member, may_wait);
 
-  const bool may_use_graphs = hints.may_recur && !mixes_legacy_and_blocking();
+  const bool may_use_graphs = hints.may_recur && !census_.mixes_legacy_and_blocking();
   for (std::span rest{window.commands}; !rest.empty();) {
     std::span slice = rest.first(std::min(rest.size(), hold_limits::max_overtaking));
-    std::span<Stream* const> members = members_;
+    std::span<Stream* const> members = census_.members;
     // Streams share the device's queues, so a kernel that waits can hold up what it overtakes.
     if (may_wait) {
       members = {&slice.front().stream, 1};

@@ -14,10 +14,11 @@
 #include "runtime/queue_state.hpp"
 #include "support/clock.hpp"
 #include "tools/run/cuda/backlog.hpp"
-#include "tools/run/cuda/footprint_cache.hpp"
+#include "tools/run/cuda/census.hpp"
 #include "tools/run/cuda/program_kernel.hpp"
 #include "tools/run/cuda/stream_table.hpp"
 #include "tools/run/cuda/window.hpp"
+#include "tools/run/cuda/work_translator.hpp"
 
 namespace corun::run::cuda {
 
@@ -30,9 +31,10 @@ class Issuer {
     bool is_chain = false;  ///< Windows like this one have had no independent work.
     bool may_recur = true;  ///< It was not cut at a chance point, so graphs for it may be reused.
     bool is_full = false;   ///< It was cut for its size, so more like it may follow at once.
-    bool ends_burst = true;
     /// If it looks independent, it is worth waiting this long for an analysis or a cached kernel.
     double patience_us = 0;
+
+    [[nodiscard]] bool ends_burst() const { return may_recur && !is_full; }
   };
 
   struct Outcome {
@@ -48,6 +50,9 @@ class Issuer {
   Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams,
          std::function<bool()> others_wait);
 
+  /// It loads a module, so call it only before the context has had any work.
+  void build_spare_graphs();
+
   /// If it throws, some of the commands have not run.
   Outcome issue(Window& window, const Hints& hints);
 
@@ -57,17 +62,6 @@ class Issuer {
   void forget_graphs() { graphs_.clear(); }
 
  private:
-  /// What became of one launch config's launches in the window.
-  struct Tally {
-    LaunchConfig* config;
-    std::uint64_t launches = 0;
-    std::uint64_t batched = 0;
-    std::uint32_t planned_config = 0;  ///< This is its index among the planner's kernel configs.
-    std::string_view why_not;
-  };
-
-  void list_members(const Window& window);
-  [[nodiscard]] bool mixes_legacy_and_blocking() const;
   [[nodiscard]] bool looks_independent(const Window& window) const;
   bool prepare_kernels(double patience_us);
   template <class IsDone>
@@ -81,15 +75,11 @@ class Issuer {
   std::string_view build_work(Window& window, Outcome& outcome);
   void take_back(Window& window);
   void open_queue();
-  void add_configs(detail::Work& work);
-  /// Each of these gives the work its tasks and their accesses.
-  void resolve(const Window& window, detail::Work& work);
-  void resolve_with_cache(const Window& window, detail::Work& work);
-  void add_tasks(const Window& window, detail::Work& work);
-  void separate_streams(const Window& window, detail::Work& work);
+
   void count(const plan::Schedule& schedule, const detail::RunResult& result);
   void run_planned(const Window& window);
 
+  backend::GraphCache& graphs_of(CUstream stream);
   void run_in_order(const Window& window, const Hints& hints);
   /// Issues those of the commands that are in `stream`.
   void run_as_graphs(const Window& window, std::span<const Window::Command> commands,
@@ -99,16 +89,12 @@ class Issuer {
   StreamTable& streams_;
   std::function<bool()> others_wait_;
   Backlog backlog_{now_us};
-  std::vector<Tally> tallies_;
-  std::vector<Stream*> members_;  ///< These streams have work in the window.
+  Census census_;
 
   std::optional<detail::QueueState> queue_;
-  std::optional<detail::FootprintResolver> footprints_;
-  FootprintCache footprint_cache_;
-  FootprintCache::Key key_;
+  std::optional<WorkTranslator> translator_;
   bool has_stale_allocations_ = false;
   std::vector<bool> can_share_batch_;  ///< There is one for each of the planner's kernel configs.
-  graph::Accesses accesses_;
   const Window* planned_ = nullptr;
 
   backend::Streams programs_stream_;

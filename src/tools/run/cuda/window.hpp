@@ -42,11 +42,12 @@ struct Window {
   bool may_wait = false;  ///< One of its kernels could wait when it was held.
   bool has_launches = false;
   bool has_transfers = false;
+  bool has_several_streams = false;
 
   void clear() {
     commands.clear();
     details.truncate(0);
-    may_wait = has_launches = has_transfers = false;
+    may_wait = has_launches = has_transfers = has_several_streams = false;
   }
 };
 

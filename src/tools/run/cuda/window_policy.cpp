@@ -19,6 +19,7 @@ constexpr std::size_t deep_levels = 16;
 void WindowPolicy::note_first_launch() {
   const History& history = hold_policy_.burst();
   expects_chain_ = history.chains_left > 0 && !settings().forced;
+  looks_like_chain_ = history.looks_like_chain != 0;
   if (history.is_deep != 0) limit_ = std::max(limit_, 4 * hold_limits::first_window);
 }
 
@@ -26,11 +27,12 @@ Issuer::Hints WindowPolicy::hints_for(const Window& window, IssueCause cause) {
   History& history = hold_policy_.burst();
   Issuer::Hints hints{.is_chain = expects_chain_,
                       .may_recur = cause != IssueCause::slow_host,
-                      .is_full = cause == IssueCause::full,
-                      .ends_burst = cause == IssueCause::call || cause == IssueCause::deadline};
+                      .is_full = cause == IssueCause::full};
+  const bool is_short = hints.is_full && window.commands.size() < in_order_window;
+  if (hints.is_full) chain_limit_ = std::min(2 * chain_limit_, in_order_window);
   if (!window.has_launches) return hints;
   if (expects_chain_) {
-    if (history.chains_left > 0) --history.chains_left;
+    if (history.chains_left > 0 && !is_short) --history.chains_left;
   } else if (history.chains_seen == 0) {
     // Waiting can save no more than the time that the window would take in order.
     const double in_order_us =
@@ -46,6 +48,8 @@ void WindowPolicy::learn(const Window& window, IssueCause cause, const Issuer::O
   constexpr unsigned max_doublings = 8;
   History& history = hold_policy_.burst();
   if (outcome.is_provisional) hold_policy_.discard_span();
+  if (commands >= first_chain_window)
+    history.looks_like_chain = outcome.was_planned || outcome.looks_independent ? 0 : 1;
   if (outcome.was_planned) {
     history.chains_seen = 0;
     if (cause == IssueCause::full) history.is_deep = outcome.levels >= deep_levels ? 1 : 0;

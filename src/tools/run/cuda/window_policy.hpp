@@ -25,11 +25,16 @@ class WindowPolicy {
   /// A burst begins with a launch. Before that, the hold policy still has the history of the last
   /// one.
   void note_first_launch();
-  void note_wait() { limit_ = hold_limits::first_window; }
+  void note_wait() {
+    limit_ = hold_limits::first_window;
+    chain_limit_ = first_chain_window;
+  }
 
   [[nodiscard]] bool is_full(const Window& window) const {
     const bool is_in_order = expects_chain_ || (window.may_wait && !settings().forced);
-    return window.commands.size() >= (is_in_order ? in_order_window : limit_);
+    if (!is_in_order) return window.commands.size() >= limit_;
+    const bool is_chain = (expects_chain_ || looks_like_chain_) && !window.has_several_streams;
+    return window.commands.size() >= (is_chain ? chain_limit_ : in_order_window);
   }
 
   /// Call these two once for each window, before and after it is issued.
@@ -39,10 +44,14 @@ class WindowPolicy {
  private:
   // Work that runs in order gains nothing from a larger window than this.
   static constexpr std::size_t in_order_window = 256;
+  // The device is idle after a wait, so a chain starts with one graph and doubles from there.
+  static constexpr std::size_t first_chain_window = 32;
 
   HoldPolicy& hold_policy_;
   std::size_t limit_ = hold_limits::first_window;
+  std::size_t chain_limit_ = first_chain_window;
   bool expects_chain_ = false;
+  bool looks_like_chain_ = false;
 };
 
 }  // namespace corun::run::cuda
