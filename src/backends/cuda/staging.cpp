@@ -154,8 +154,7 @@ std::byte* Staging::take_from_ring(std::size_t bytes) {
 std::optional<Memcpy> Staging::read_at_once(const detail::Copy& upload, bool caller_waits) {
   if (!streams_.default_stream_is_idle()) return {};
   Memcpy transfer = lower(upload);
-  static const bool X = getenv("X_UP");
-  if (std::byte* const pinned = X || caller_waits ? nullptr : take_from_ring(upload.bytes)) {
+  if (std::byte* const pinned = caller_waits ? nullptr : take_from_ring(upload.bytes)) {
     transfer.from = device_pointer(std::memcpy(pinned, upload.from.host(), upload.bytes));
     return transfer;
   }
