@@ -122,6 +122,12 @@ using RunOnStandIn = Unchanged;
 
 TEST_F(RunOnStandIn, ScenariosInOneProcessGiveTheSameResults) { try_scenarios_in_one_process(); }
 
+// The spare graphs exist only with no forced strategy.
+TEST_F(RunOnStandIn, NoCallWaitsForAKernelWithoutAForcedStrategy) {
+  const std::string command = "subject_opened calls_beside_a_waiting_kernel";
+  expect_output("corun run", command, native_output(command));
+}
+
 TEST_F(RunOnStandIn, ChainsThatNeverRecurRunAsGraphs) { try_chains_that_never_recur(); }
 
 TEST_F(RunOnStandIn, GeneratedProgramsGiveTheSameBits) { try_generated_programs(24); }

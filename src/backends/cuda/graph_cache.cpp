@@ -4,7 +4,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cuda/function.hpp"
 #include "support/numbers.hpp"
 #include "support/warn.hpp"
 
@@ -47,10 +46,13 @@ std::size_t GraphCache::KeyHash::operator()(const Key& key) const {
 }
 
 void GraphCache::build_spares() {
-  placeholder_ = context_.load_module(placeholder_ptx);
-  const Launch launch{.function = find_function(context_, placeholder_, "corun_placeholder").handle,
-                      .grid = {1, 1, 1},
-                      .block = {1, 1, 1}};
+  // An unload would wait too, so the module is left to end with its context.
+  const Driver& driver = context_.driver();
+  CUmodule module = nullptr;
+  Launch launch{.grid = {1, 1, 1}, .block = {1, 1, 1}};
+  driver.check(driver.cuModuleLoadData(&module, placeholder_ptx), "load a module");
+  driver.check(driver.cuModuleGetFunction(&launch.function, module, "corun_placeholder"),
+               "find a kernel");
   for (const std::size_t length : {first_segment_launches, later_segment_launches}) {
     GraphBuilder chain;
     chain.open(1);

@@ -27,7 +27,8 @@ class GraphCache {
 
   /// Builds a spare chain for each usual length of a segment. A chain that has no graph of its own
   /// then runs in the spare, whose nodes get its kernels for half of what the launches would cost.
-  /// The caller must keep all kernels loaded for as long as this cache lives.
+  /// The caller must keep all kernels loaded for as long as this cache lives. It loads a module,
+  /// which waits for running kernels.
   void build_spares();
 
   /// Counts the launches, other than batches, that have run in a graph since `open`.
@@ -89,7 +90,6 @@ class GraphCache {
   bool has_short_start_ = true;
   std::uint32_t segments_run_ = 0;
   Key key_;
-  Shared<CUmodule> placeholder_;  ///< The spares begin with its kernel.
   std::vector<Segment> spares_;
   LruCache<Key, Segment, KeyHash> segments_{max_segments};
   LruCache<std::size_t, unsigned> misses_{4 * max_segments};  ///< These are by the hash of a key.

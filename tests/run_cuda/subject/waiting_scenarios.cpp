@@ -166,7 +166,12 @@ void calls_beside_a_waiting_kernel() {
   let_kernels_overlap();
   Workload work;
   const Buffer flag{1, Buffer::Kind::mapped};
-  work.launch();
+  // By the end of these, nothing but its table of kernels keeps the first batched form loaded.
+  for (unsigned i = 0; i < 8; ++i) kernels().store(work.streams[0], work.slice(0).part(i, 1), i);
+  for (unsigned pass = 0; pass < 4; ++pass) {
+    work.check();
+    work.launch();
+  }
   work.check();
   CUstream waiter = new_stream();
   kernels().launch("await", waiter, {}, flag.address, 0U);
@@ -185,6 +190,11 @@ void calls_beside_a_waiting_kernel() {
   cuDevicePrimaryCtxRelease(0);
   work.launch();
   cuStreamDestroy(new_stream());
+  work.launch();
+  // This makes corun forget its kernels and its graphs, even if the driver refuses it.
+  allow_misuse("cuFuncSetAttribute");
+  cuFuncSetAttribute.unchecked(kernels().function("advance"),
+                               CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 0);
   work.launch();
   work.check();
   watchdog.request_stop();

@@ -316,6 +316,7 @@ void ContextState::issue(IssueCause cause, bool ends_burst) {
     outcome = issuer_->issue(issuing_, hints);
   });
   if (outcome.is_provisional) is_preparing_ = true;
+  if (outcome.was_planned) kernels_.unload_forgotten();  // No work can be waiting now.
   lock.lock();
   window_policy_.learn(issuing_, cause, outcome);
   // The policy does not time transfers that come by themselves, so they must not go on being held.
@@ -510,6 +511,7 @@ void ContextState::release() {
   streams_.forget_windows();
   issuer_.reset();
   kernels_.clear();
+  kernels_.unload_forgotten();
   context_.reset();
 }
 

@@ -92,8 +92,10 @@ Issuer::Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams,
       others_wait_{std::move(others_wait)},
       programs_stream_{*context_, CU_STREAM_LEGACY} {}
 
+// The program has made no stream of its own yet, so the legacy stream answers for all its work.
 void Issuer::build_spare_graphs() {
-  if (!settings().forced) graphs_of(nullptr).build_spares();
+  if (!settings().forced && driver()->is_done(driver()->cuStreamQuery(CU_STREAM_LEGACY)))
+    graphs_of(nullptr).build_spares();
 }
 
 // The first stream that runs graphs gets the spares.

@@ -50,7 +50,7 @@ class Issuer {
   Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams,
          std::function<bool()> others_wait);
 
-  /// It loads a module, so call it only before the context has had any work.
+  /// Call it when the context is first seen, and not during a capture.
   void build_spare_graphs();
 
   /// If it throws, some of the commands have not run.

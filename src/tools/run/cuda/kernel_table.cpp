@@ -77,6 +77,10 @@ void KernelTable::clear() {
   recent_ = {};
   configs_.clear();
   max_shared_bytes_.clear();
+  for (auto& [handle, kernel] : kernels_) {
+    if (kernel->has_batched_form())
+      despite_failure([&] { forgotten_.push_back(std::move(kernel)); });
+  }
   kernels_.clear();
 }
 

@@ -60,7 +60,10 @@ class KernelTable {
   /// Forgets the kernels of an image, and those whose image is unknown. Returns whether there were
   /// any.
   bool forget_kernels_of(const Image* image);
+  /// Forgets all kernels. To unload a batched form would wait for running kernels, so those stay
+  /// until `unload_forgotten`.
   void clear();
+  void unload_forgotten() { forgotten_.clear(); }
 
  private:
   static std::size_t hash(const LaunchCall::Key& key) {
@@ -78,6 +81,7 @@ class KernelTable {
   LaunchConfig* look_up(const LaunchCall::Key& key);
 
   std::unordered_map<CUfunction, std::unique_ptr<ProgramKernel>> kernels_;
+  std::vector<std::unique_ptr<ProgramKernel>> forgotten_;
   std::unordered_map<LaunchCall::Key, LaunchConfig, Hash> configs_;
   std::array<Recent, 64> recent_{};
   std::unordered_map<std::uint64_t, std::uint32_t>

@@ -197,6 +197,7 @@ void ProgramKernel::load_batched_form(backend::Context& context) {
       return batch::Cubin{cubin.begin(), cubin.end()};
     };
     batched.function = backend::load_batched(context, entry_, analysed_->function(), cubin_for);
+    has_batched_form_ = true;
     batched.why_not_coarsened = answer.why_not_coarsened;
   } catch (const batch::Refusal& refusal) {
     batched.refusal = refusal.what();

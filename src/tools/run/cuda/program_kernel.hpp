@@ -53,6 +53,7 @@ class ProgramKernel {
   }
   /// A load may wait for all running kernels, so call this only if none of them can wait.
   void load_batched_form(backend::Context& context);
+  [[nodiscard]] bool has_batched_form() const { return has_batched_form_; }
 
   /// It is null if `may_wait`, and `why_in_order` then gives the reason.
   [[nodiscard]] const std::shared_ptr<backend::Kernel>& analysed() const { return analysed_; }
@@ -85,6 +86,7 @@ class ProgramKernel {
   bool wants_analysis_ = false;
   bool wants_batched_form_ = false;
   bool has_asked_ = false;
+  bool has_batched_form_ = false;
   std::future<Analysis> analysis_;
   std::future<CompileAnswer> answer_;
   std::shared_ptr<std::atomic<bool>> is_compiling_ = std::make_shared<std::atomic<bool>>();

@@ -28,11 +28,10 @@ Issuer::Hints WindowPolicy::hints_for(const Window& window, IssueCause cause) {
   Issuer::Hints hints{.is_chain = expects_chain_,
                       .may_recur = cause != IssueCause::slow_host,
                       .is_full = cause == IssueCause::full};
-  const bool is_short = hints.is_full && window.commands.size() < in_order_window;
   if (hints.is_full) chain_limit_ = std::min(2 * chain_limit_, in_order_window);
   if (!window.has_launches) return hints;
   if (expects_chain_) {
-    if (history.chains_left > 0 && !is_short) --history.chains_left;
+    if (history.chains_left > 0) --history.chains_left;
   } else if (history.chains_seen == 0) {
     // Waiting can save no more than the time that the window would take in order.
     const double in_order_us =
