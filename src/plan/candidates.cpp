@@ -78,7 +78,9 @@ bool can_coarsen(const PlanContext& context, Batch batch) {
 
 bool fits_graph(const PlanContext& context) {
   return !context.level_groups.needs_host() &&
-         std::ranges::all_of(context.configs, &KernelConfig::fits_graph);
+         std::ranges::all_of(context.level_groups.groups(), [&](const Group& group) {
+           return group.kind != Task::Kind::launch || context.configs[group.config].fits_graph;
+         });
 }
 
 Choice spread(const PlanContext& context, Batch batch, bool graph) {

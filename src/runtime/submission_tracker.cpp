@@ -21,14 +21,14 @@ std::size_t tasks_stored(const Submission& submission) {
   return submission.reusable ? submission.work->tasks.size() : 0;
 }
 
-/// Gives `summary` the window's kernels, what it holds, and one task that makes all its writes.
+/// Returns the kernel of a window that has one launch at most, or null.
+const ConfiguredKernel* kernel_of(const Work& window) {
+  const auto launch = std::ranges::find(window.tasks, plan::Task::Kind::launch, &plan::Task::kind);
+  return launch == window.tasks.end() ? nullptr : &window.kernels[launch->config];
+}
+
+/// Gives `summary` what the window holds, and one task that makes all its writes.
 void summarise(Work& window, const plan::WrittenRange& written, Work& summary) {
-  for (const plan::Task& task : window.tasks) {
-    if (task.kind != plan::Task::Kind::launch) continue;
-    const ConfiguredKernel& configured = window.kernels[task.config];
-    if (summary.kernels.empty() || summary.kernels.back().kernel != configured.kernel)
-      summary.kernels.push_back(configured);
-  }
   if (!window.held.empty()) summary.held.swap(window.held);
   for (const graph::Access& access : window.accesses.all()) {
     if (access.mode != graph::Mode::read) summary.accesses.add(access);
@@ -67,8 +67,14 @@ void SubmissionTracker::add(Submission submission) {
 bool SubmissionTracker::add_short(Work& window, std::exception_ptr failure) {
   const bool can_share = !failure && window.held.empty();
   const plan::WrittenRange written{window.input()};
+  const ConfiguredKernel* const launched = kernel_of(window);
+  const auto has_other_kernel = [&](const Work& summary) {
+    return launched != nullptr && !summary.kernels.empty() &&
+           summary.kernels[0].kernel != launched->kernel;
+  };
   const std::scoped_lock lock{mutex_};
-  const bool is_new = !can_share || in_flight_.empty() || !in_flight_.back().takes_short_windows;
+  const bool is_new = !can_share || in_flight_.empty() || !in_flight_.back().takes_short_windows ||
+                      has_other_kernel(*in_flight_.back().submission.work);
   if (is_new) {
     in_flight_.push_back(
         {.submission = {.work = take_spare(), .reusable = true, .failure = std::move(failure)},
@@ -80,6 +86,7 @@ bool SubmissionTracker::add_short(Work& window, std::exception_ptr failure) {
   entry.position = ++end_;
   entry.submission.done.reset();
   entry.written->add(written);
+  if (launched != nullptr && summary.kernels.empty()) summary.kernels.push_back(*launched);
   summarise(window, written, summary);
   entry.takes_short_windows = can_share && summary.tasks.size() < short_tasks;
   ++tasks_in_flight_;
@@ -165,7 +172,10 @@ bool SubmissionTracker::retire_next(std::unique_lock<std::mutex>& lock, std::siz
   lock.lock();
   // The caller's work must go on its way, or it would be held still when `finish` has thrown.
   if (failure && !in_flight_.empty() && !in_flight_.back().submission.failure) {
-    in_flight_.back().submission.failure = failure;
+    Entry& last = in_flight_.back();
+    last.submission.failure = failure;
+    last.takes_short_windows = false;
+    if (!last.ticket) last.ticket = next_ticket_;
   }
   return reached;
 }

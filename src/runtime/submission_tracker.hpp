@@ -66,7 +66,8 @@ class SubmissionTracker : public std::enable_shared_from_this<SubmissionTracker>
 
   void add(Submission submission);
   /// Adds a window that has no executable, and takes what it holds. Several in a row share an
-  /// entry, unless they hold something or have failed. It returns whether there is one more entry.
+  /// entry, unless they launch different kernels, hold something or have failed. It returns whether
+  /// there is one more entry.
   bool add_short(Work& window, std::exception_ptr failure);
   /// Only the thread that adds submissions may call this.
   [[nodiscard]] Position end() const { return end_; }

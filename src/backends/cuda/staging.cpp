@@ -8,6 +8,7 @@
 #include "backends/cuda/lowering.hpp"
 #include "backends/cuda/memory.hpp"
 #include "support/clock.hpp"
+#include "support/errors.hpp"
 #include "support/numbers.hpp"
 
 namespace corun::cuda {
@@ -142,7 +143,8 @@ std::byte* Staging::take_from_ring(std::size_t bytes) {
     std::swap(ring_[0], ring_[1]);
     ring_used_ = 0;
   }
-  if (!ring_[0].memory) ring_[0] = {context_.pinned_memory(slot_bytes), context_.event()};
+  if (!ring_[0].memory)
+    despite_failure([&] { ring_[0] = {context_.pinned_memory(slot_bytes), context_.event()}; });
   if (!ring_[0].memory) return nullptr;
   const std::size_t offset =
       std::exchange(ring_used_, round_up(ring_used_ + bytes, plan::pack_alignment));

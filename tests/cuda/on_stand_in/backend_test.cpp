@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <chrono>
 #include <set>
+#include <thread>
 
 #include <corun/cuda.hpp>
 
@@ -689,6 +691,35 @@ TEST_F(CudaBackend, WorkKeepsItsOrderIfThereIsNoMemoryForEventsOrStreams) {
   const DriverLog without_events = finish(queue);
   EXPECT_GE(without_events.count("cuEventCreate"), 1);
   expect_fork_and_join(without_events.all(Kind::kernel));
+}
+
+TEST_F(CudaBackend, ATinyUploadRunsIfThereIsNoMemoryForItsRing) {
+  Queue queue{device};
+  queue.flush();  // This makes the event for the ticket.
+  driver::fail("cuEventCreate", CUDA_ERROR_OUT_OF_MEMORY);
+  const unsigned value = expected[0] = 77;
+  queue.copy(slot(0), &value, 1);
+  queue.flush().wait();
+  driver::stop_failing();
+  finish(queue);
+}
+
+TEST_F(CudaBackend, AFailedQueryAmongShortWindowsBelongsToOneTicket) {
+  Queue queue{device};
+  const auto step = [&](unsigned salt) {
+    advance(queue, 0, salt);
+    return queue.flush();
+  };
+  queue.fill(memory.slice(0, 1), expected[0] = 5);
+  queue.flush();
+  std::this_thread::sleep_for(std::chrono::milliseconds{1});  // The queue asks only now and then.
+  driver::fail("cuEventQuery", CUDA_ERROR_UNKNOWN, 0, 1);
+  const Ticket failed = step(1);
+  const Ticket later = step(2);
+  for (int time = 0; time < 2; ++time)
+    expect_error(Error::Code::driver, {"CUDA_ERROR_UNKNOWN"}, [&] { failed.wait(); });
+  later.wait();
+  finish(queue);
 }
 
 TEST_F(CudaBackend, ACachedGraphThatCannotBeUpdatedIsNotLaunched) {
