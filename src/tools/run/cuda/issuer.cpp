@@ -337,7 +337,7 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
   backend::GraphCache& graphs = graphs_of(stream.handle);
   const unsigned misses = hints.is_full ? misses_in_full_window : misses_in_last_window;
   graphs.open(1, settings().forced ? 0 : misses);
-  if (hints.is_full) graphs.start_with_full_segment();
+  if (hints.is_full || hints.follows_full_window) graphs.start_with_full_segment();
   add_all(graphs);
   graphs.join(1);
   counts().graphed_launches.add(graphs.graphed_launches());

@@ -31,6 +31,7 @@ class Issuer {
     bool is_chain = false;  ///< Windows like this one have had no independent work.
     bool may_recur = true;  ///< It was not cut at a chance point, so graphs for it may be reused.
     bool is_full = false;   ///< It was cut for its size, so more like it may follow at once.
+    bool follows_full_window = false;  ///< So the device probably has work already.
     /// If it looks independent, it is worth waiting this long for an analysis or a cached kernel.
     double patience_us = 0;
 

@@ -27,7 +27,8 @@ Issuer::Hints WindowPolicy::hints_for(const Window& window, IssueCause cause) {
   History& history = hold_policy_.burst();
   Issuer::Hints hints{.is_chain = expects_chain_,
                       .may_recur = cause != IssueCause::slow_host,
-                      .is_full = cause == IssueCause::full};
+                      .is_full = cause == IssueCause::full,
+                      .follows_full_window = chain_limit_ > first_chain_window};
   if (hints.is_full) chain_limit_ = std::min(2 * chain_limit_, in_order_window);
   if (!window.has_launches) return hints;
   if (expects_chain_) {
