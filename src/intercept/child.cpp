@@ -105,7 +105,7 @@ Child::Child(std::vector<std::string> command, const Environment& environment, b
   // but cannot hand on an ignored SIGCHLD or run a script that names no interpreter.
   volatile int error = 0;
   // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
-  const pid_t id = vfork();
+  const pid_t id = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (id == 0) {
     signals.restore();
     if (quiet_stdout) dup2(STDERR_FILENO, STDOUT_FILENO);
