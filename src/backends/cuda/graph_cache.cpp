@@ -24,6 +24,7 @@ constexpr const char* placeholder_ptx = R"(
 .target sm_52
 .address_size 64
 .visible .entry corun_placeholder() { ret; }
+.visible .entry corun_other_placeholder() { ret; }
 )";
 
 bool same_kernels(const GraphNodes& a, const GraphNodes& b) {
@@ -45,20 +46,27 @@ std::size_t GraphCache::KeyHash::operator()(const Key& key) const {
   return std::accumulate(key.begin(), key.end(), std::uint64_t{0}, mix);
 }
 
-void GraphCache::build_spares() {
-  // An unload would wait too, so the module is left to end with its context.
+// The driver takes tens of microseconds more for the first call of each kind. So this also makes
+// the calls that the first real chain will need, while no work is waiting for them.
+CUfunction GraphCache::build_spares() {
+  // An unload would wait for running kernels, so the module is left to end with its context.
   const Driver& driver = context_.driver();
   CUmodule module = nullptr;
-  Launch launch{.grid = {1, 1, 1}, .block = {1, 1, 1}};
   driver.check(driver.cuModuleLoadData(&module, placeholder_ptx), "load a module");
-  driver.check(driver.cuModuleGetFunction(&launch.function, module, "corun_placeholder"),
-               "find a kernel");
-  for (const std::size_t length : {first_segment_launches, later_segment_launches}) {
+  const auto chain_of = [&](const char* kernel, std::size_t length) {
+    Launch launch{.grid = {1, 1, 1}, .block = {1, 1, 1}};
+    driver.check(driver.cuModuleGetFunction(&launch.function, module, kernel), "find a kernel");
     GraphBuilder chain;
     chain.open(1);
     for (std::size_t i = 0; i < length; ++i) chain.add(0, launch);
-    spares_.push_back(build(chain.nodes()));
+    return chain.nodes();
+  };
+  for (const std::size_t length : {first_segment_launches, later_segment_launches}) {
+    Segment spare = build(chain_of("corun_placeholder", length));
+    update(spare, chain_of("corun_other_placeholder", length));
+    spares_.push_back(std::move(spare));
   }
+  return spares_.back().nodes.launch(0).function;
 }
 
 void GraphCache::open(unsigned streams, unsigned misses_before_build) {

@@ -28,8 +28,8 @@ class GraphCache {
   /// Builds a spare chain for each usual length of a segment. A chain that has no graph of its own
   /// then runs in the spare, whose nodes get its kernels for half of what the launches would cost.
   /// The caller must keep all kernels loaded for as long as this cache lives. It loads a module,
-  /// which waits for running kernels.
-  void build_spares();
+  /// which waits for running kernels, and returns one of its empty kernels.
+  CUfunction build_spares();
 
   /// Counts the launches, other than batches, that have run in a graph since `open`.
   [[nodiscard]] std::uint64_t graphed_launches() const { return graphed_launches_; }

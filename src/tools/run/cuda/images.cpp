@@ -111,12 +111,6 @@ std::shared_ptr<Image> ImageTable::find(const void* handle) const {
   return found == handles_.end() ? nullptr : found->second.image;
 }
 
-bool ImageTable::belongs_to_library(const void* handle) const {
-  const std::scoped_lock lock{mutex_};
-  const auto found = handles_.find(handle);
-  return found != handles_.end() && found->second.context == nullptr;
-}
-
 void ImageTable::remove(const Image& image) {
   const std::scoped_lock lock{mutex_};
   std::erase_if(handles_, [&](const auto& entry) { return entry.second.image.get() == &image; });

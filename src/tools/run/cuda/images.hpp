@@ -57,8 +57,6 @@ class ImageTable {
   void add(const void* handle, std::shared_ptr<Image> image, CUcontext context);
   /// It returns null for an unknown handle.
   std::shared_ptr<Image> find(const void* handle) const;
-  /// Whether the handle is known to be a library or one of its kernels.
-  bool belongs_to_library(const void* handle) const;
   void remove(const Image& image);
   void remove(CUcontext context);
 

@@ -94,8 +94,9 @@ Issuer::Issuer(std::shared_ptr<backend::Context> context, StreamTable& streams,
 
 // The program has made no stream of its own yet, so the legacy stream answers for all its work.
 void Issuer::build_spare_graphs() {
-  if (!settings().forced && driver()->is_done(driver()->cuStreamQuery(CU_STREAM_LEGACY)))
-    graphs_of(nullptr).build_spares();
+  if (settings().forced || !driver()->is_done(driver()->cuStreamQuery(CU_STREAM_LEGACY))) return;
+  // The first kernel that the driver is asked about takes it ten times as long as any other.
+  const ProgramKernel placeholder{graphs_of(nullptr).build_spares()};
 }
 
 // The first stream that runs graphs gets the spares.

@@ -58,9 +58,7 @@ void prepare_analyses() {
 ProgramKernel::ProgramKernel(CUfunction handle) : function{handle} {
   const Driver& real = *driver();
   CUmodule module = nullptr;
-  // The driver's first error takes it as long as ten launches.
-  CUresult status = images().belongs_to_library(handle) ? CUDA_ERROR_INVALID_HANDLE
-                                                        : real.cuFuncGetModule(&module, function);
+  CUresult status = real.cuFuncGetModule(&module, function);
   if (is_no_function(status)) {
     real.check(real.cuKernelGetFunction(&function, reinterpret_cast<CUkernel>(handle)),
                "find a kernel");
