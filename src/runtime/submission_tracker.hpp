@@ -108,7 +108,7 @@ class SubmissionTracker : public std::enable_shared_from_this<SubmissionTracker>
     /// none.
     std::shared_ptr<TicketState> ticket;
     mutable std::optional<plan::WrittenRange> written;  ///< The first later upload works it out.
-    bool takes_short_windows = false;
+    bool takes_short_windows = false;  ///< The next short window may share this entry.
   };
   struct Unseen {
     Position position;

@@ -92,19 +92,23 @@ bool Executor::run_short(const detail::Work& work, const detail::RunHints& hints
   }
   streams_.joined();
   streams_.forget_early_start();
-  for (std::size_t done = 0; done < work.tasks.size(); ++done) try {
-      const plan::Task& task = work.tasks[done];
+  std::size_t done = 0;
+  try {
+    for (const plan::Task& task : work.tasks) {
       if (task.kind == Kind::launch) {
         streams_.add(0, lower(*context_, detail::launch_of(work, task)));
       } else if (task.kind == Kind::fill) {
         add_fill(*context_, streams_, 0, work.details.read<detail::Fill>(task.detail));
+      } else if (done == 0 && upload) {
+        streams_.add(0, *upload);
       } else {
-        streams_.add(
-            0, done == 0 && upload ? *upload : lower(work.details.read<detail::Copy>(task.detail)));
+        streams_.add(0, lower(work.details.read<detail::Copy>(task.detail)));
       }
-    } catch (const Error& error) {
-      detail::fail_after(done, work.tasks.size(), error);
+      ++done;
     }
+  } catch (const Error& error) {
+    detail::fail_after(done, work.tasks.size(), error);
+  }
   return true;
 }
 

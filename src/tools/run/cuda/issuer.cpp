@@ -112,15 +112,15 @@ backend::GraphCache& Issuer::graphs_of(CUstream stream) {
 }
 
 Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
-  census_.take(window);
+  contents_.take(window);
   backlog_.note_window(
-      !hints.ends_burst() && census_.members.size() == 1 ? census_.members[0] : nullptr,
+      !hints.ends_burst() && contents_.members.size() == 1 ? contents_.members[0] : nullptr,
       window.commands.size());
   Outcome outcome;
   const std::string_view why_in_order = try_to_plan(window, hints, outcome);
   outcome.was_planned = why_in_order.empty();
   const auto count_launches = [&] {
-    for (const Tally& tally : census_.tallies) {
+    for (const Tally& tally : contents_.tallies) {
       ProgramKernel& kernel = *tally.config->kernel;
       kernel.note_batched(tally.batched);
       const bool is_the_cause = why_in_order == held_with_waiting_kernel && kernel.may_wait();
@@ -144,7 +144,7 @@ Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
 // This is only a hint, which needs no analysis. A chain takes the same few arrays again and again.
 bool Issuer::looks_independent(const Window& window) const {
   constexpr std::size_t many = 4;
-  std::vector<std::vector<std::uint64_t>> seen(census_.tallies.size());
+  std::vector<std::vector<std::uint64_t>> seen(contents_.tallies.size());
   for (const Window::Command& command : window.commands) {
     if (command.config == nullptr) continue;
     const std::uint64_t pointers = hash_of_pointers(window, command);
@@ -160,7 +160,7 @@ bool Issuer::prepare_kernels(double patience_us) {
   for (;;) {
     bool is_busy = false;
     bool ends_soon = false;
-    for (const Tally& tally : census_.tallies) {
+    for (const Tally& tally : contents_.tallies) {
       is_busy |= tally.config->kernel->advance(context_);
       ends_soon |= tally.config->kernel->ends_soon();
     }
@@ -174,7 +174,7 @@ void Issuer::wait_for_backlog(const Hints& hints, IsDone is_done) {
   static const bool has_usual_queues = environment_variable("CUDA_SCALE_LAUNCH_QUEUES").empty();
   // Only the program's own thread finds a window full.
   if (!hints.is_full || !has_usual_queues) return;
-  backlog_.wait([&] { return streams_.is_idle(*census_.members[0]); },
+  backlog_.wait([&] { return streams_.is_idle(*contents_.members[0]); },
                 [&] { return streams_.calls_in_progress > 0 || others_wait_() || is_done(); });
 }
 
@@ -194,7 +194,7 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
   if (commands < 2 && !settings().checks) return "it was held by itself";
   outcome.looks_independent = looks_independent(window);
   const double patience_us = outcome.looks_independent ? hints.patience_us : 0;
-  for (const Tally& tally : census_.tallies) {
+  for (const Tally& tally : contents_.tallies) {
     ProgramKernel& kernel = *tally.config->kernel;
     kernel.small_launches += tally.launches;
     if (kernel.small_launches < launches_worth_analysis && patience_us == 0 && !settings().forced)
@@ -205,13 +205,13 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
   outcome.is_provisional = prepare_kernels(patience_us);
   const auto are_analysed = [&] {
     if (outcome.is_provisional) outcome.is_provisional = prepare_kernels(0);
-    return std::ranges::none_of(census_.tallies, [](const Tally& tally) {
+    return std::ranges::none_of(contents_.tallies, [](const Tally& tally) {
       return tally.config->kernel->is_being_analysed();
     });
   };
   if (outcome.looks_independent) wait_for_backlog(hints, are_analysed);
   const auto may_wait = [](const Tally& tally) { return tally.config->kernel->may_wait(); };
-  if (std::ranges::any_of(census_.tallies, may_wait)) return held_with_waiting_kernel;
+  if (std::ranges::any_of(contents_.tallies, may_wait)) return held_with_waiting_kernel;
   if (const std::string_view reason = build_work(window, outcome); !reason.empty()) return reason;
 
   // Earlier commands may have ended unseen, so only the window itself proves that the program is
@@ -235,7 +235,7 @@ std::string_view Issuer::try_to_plan(Window& window, const Hints& hints, Outcome
 // A batched form takes a millisecond to load, so it is wanted only for launches that can share it.
 bool Issuer::load_batched_forms(detail::Work& work) {
   bool is_busy = false;
-  for (Tally& tally : census_.tallies) {
+  for (Tally& tally : contents_.tallies) {
     if (!can_share_batch_[tally.planned_config] && !settings().forced) continue;
     ProgramKernel& own = *tally.config->kernel;
     own.compile();
@@ -252,7 +252,7 @@ bool Issuer::load_batched_forms(detail::Work& work) {
 
 void Issuer::open_queue() {
   const auto device = std::make_shared<detail::DeviceState>(backend::make_backend(context_));
-  translator_.emplace(*device, *context_, census_);
+  translator_.emplace(*device, *context_, contents_);
   queue_.emplace(device, QueueOptions{});
   queue_->set_observer([this](const auto& /*groups*/, const auto& schedule, const auto& result) {
     count(schedule, result);
@@ -295,7 +295,7 @@ void Issuer::count(const plan::Schedule& schedule, const detail::RunResult& resu
   for (const plan::Step& step : schedule.steps) {
     if (!step.batch) continue;
     for (const std::uint32_t task : schedule.tasks_of(step)) {
-      Tally& tally = census_.tallies[planned_->commands[task].config->index];
+      Tally& tally = contents_.tallies[planned_->commands[task].config->index];
       if (left == 0) {
         tally.why_not = result.fallbacks.why_unbatched;
         continue;
@@ -310,12 +310,12 @@ void Issuer::run_planned(const Window& window) {
   planned_ = &window;
   // The check compares whole allocations, parts of which other streams may be writing.
   if (settings().checks) driver()->check(driver()->cuCtxSynchronize(), "wait");
-  streams_.join(census_.members, queue_->executor());
+  streams_.join(contents_.members, queue_->executor());
   const std::shared_ptr<detail::TicketState> ticket = queue_->flush();
-  streams_.note_window(census_.members, queue_->executor(), ticket->event);
+  streams_.note_window(contents_.members, queue_->executor(), ticket->event);
   if (!settings().checks) return ticket->tracker->report(ticket->position, ticket.get());
 
-  for (Tally& tally : census_.tallies) tally.why_not = "--check runs launches one by one";
+  for (Tally& tally : contents_.tallies) tally.why_not = "--check runs launches one by one";
   try {
     queue_->finish();
   } catch (const Error& error) {
@@ -346,13 +346,13 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
 
 void Issuer::run_in_order(const Window& window, const Hints& hints) {
   const bool may_wait = std::ranges::any_of(
-      census_.tallies, [](const Tally& tally) { return tally.config->kernel->may_wait(); });
-  for (Stream* const member : census_.members) streams_.prepare(*member, may_wait);
+      contents_.tallies, [](const Tally& tally) { return tally.config->kernel->may_wait(); });
+  for (Stream* const member : contents_.members) streams_.prepare(*member, may_wait);
 
-  const bool may_use_graphs = hints.may_recur && !census_.mixes_legacy_and_blocking();
+  const bool may_use_graphs = hints.may_recur && !contents_.mixes_legacy_and_blocking();
   for (std::span rest{window.commands}; !rest.empty();) {
     std::span slice = rest.first(std::min(rest.size(), hold_limits::max_overtaking));
-    std::span<Stream* const> members = census_.members;
+    std::span<Stream* const> members = contents_.members;
     // Streams share the device's queues, so a kernel that waits can hold up what it overtakes.
     if (may_wait) {
       members = {&slice.front().stream, 1};

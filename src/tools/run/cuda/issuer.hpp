@@ -14,10 +14,10 @@
 #include "runtime/queue_state.hpp"
 #include "support/clock.hpp"
 #include "tools/run/cuda/backlog.hpp"
-#include "tools/run/cuda/census.hpp"
 #include "tools/run/cuda/program_kernel.hpp"
 #include "tools/run/cuda/stream_table.hpp"
 #include "tools/run/cuda/window.hpp"
+#include "tools/run/cuda/window_contents.hpp"
 #include "tools/run/cuda/work_translator.hpp"
 
 namespace corun::run::cuda {
@@ -90,7 +90,7 @@ class Issuer {
   StreamTable& streams_;
   std::function<bool()> others_wait_;
   Backlog backlog_{now_us};
-  Census census_;
+  WindowContents contents_;
 
   std::optional<detail::QueueState> queue_;
   std::optional<WorkTranslator> translator_;

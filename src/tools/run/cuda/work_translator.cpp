@@ -15,8 +15,8 @@ using TaskKind = plan::Task::Kind;
 
 // The host can watch managed memory, so launches that use it keep their order.
 WorkTranslator::WorkTranslator(detail::DeviceState& device, const backend::Context& context,
-                               Census& census)
-    : census_{census},
+                               WindowContents& contents)
+    : contents_{contents},
       footprints_{device, settings().checks,
                   [&context](std::uint64_t address, detail::Granularity unit) {
                     return Memory::at(address).is_device
@@ -42,25 +42,26 @@ void WorkTranslator::translate(const Window& window, detail::Work& work,
 void WorkTranslator::resolve(const Window& window, detail::Work& work) {
   add_tasks(window, work);
   if (shares_memory()) {
-    for (Tally& tally : census_.tallies) {
+    for (Tally& tally : contents_.tallies) {
       tally.why_not =
           "other devices or processes may watch its memory, so each stream keeps its order";
     }
   } else {
     footprints_.resolve(work);
     for (const detail::BareLaunch& launch : work.bare_launches) {
-      census_.tallies[window.commands[launch.task].config->index].why_not = launch.why_unknown;
+      contents_.tallies[window.commands[launch.task].config->index].why_not = launch.why_unknown;
     }
   }
   work.bare_launches.clear();
-  if (!settings().checks && census_.members.size() > 1 && !census_.mixes_legacy_and_blocking()) {
+  if (!settings().checks && contents_.members.size() > 1 &&
+      !contents_.mixes_legacy_and_blocking()) {
     separate_streams(window, work);
   }
 }
 
 void WorkTranslator::resolve_with_cache(const Window& window, detail::Work& work) {
-  key_.assign({census_.mixes_legacy_and_blocking() ? 1U : 0U, census_.tallies.size()});
-  for (const Tally& tally : census_.tallies) {
+  key_.assign({contents_.mixes_legacy_and_blocking() ? 1U : 0U, contents_.tallies.size()});
+  for (const Tally& tally : contents_.tallies) {
     const auto& [x, y, z] = tally.config->block;
     key_.insert(key_.end(),
                 {tally.config->kernel->analysed()->id(), x, y, z, tally.planned_config});
@@ -71,18 +72,18 @@ void WorkTranslator::resolve_with_cache(const Window& window, detail::Work& work
                    static_cast<std::uint64_t>(command.kind));
   }
   if (const FootprintCache::Reasons* const known = footprint_cache_.restore(key_, work)) {
-    for (std::size_t i = 0; i < census_.tallies.size(); ++i)
-      census_.tallies[i].why_not = (*known)[i];
+    for (std::size_t i = 0; i < contents_.tallies.size(); ++i)
+      contents_.tallies[i].why_not = (*known)[i];
     return;
   }
   resolve(window, work);
-  FootprintCache::Reasons reasons(census_.tallies.size());
-  std::ranges::transform(census_.tallies, reasons.begin(), &Tally::why_not);
+  FootprintCache::Reasons reasons(contents_.tallies.size());
+  std::ranges::transform(contents_.tallies, reasons.begin(), &Tally::why_not);
   footprint_cache_.store(key_, work, std::move(reasons));
 }
 
 void WorkTranslator::add_configs(detail::Work& work) {
-  for (Tally& tally : census_.tallies) {
+  for (Tally& tally : contents_.tallies) {
     const LaunchConfig& launch = *tally.config;
     const std::shared_ptr<backend::Kernel>& kernel = launch.kernel->analysed();
     // A batch gives each block the most shared memory that any of its jobs asks for.
@@ -112,7 +113,7 @@ void WorkTranslator::add_tasks(const Window& window, detail::Work& work) {
     };
     plan::Task task{command.kind, 0, command.size, command.detail};
     if (command.kind == TaskKind::launch) {
-      task.config = census_.tallies[command.config->index].planned_config;
+      task.config = contents_.tallies[command.config->index].planned_config;
       for (const graph::Access& variable : work.kernels[task.config].kernel->implicit().accesses) {
         work.accesses.add(variable);
       }

@@ -3,18 +3,20 @@
 
 #include <memory>
 
+#include "backends/cuda/context.hpp"
 #include "runtime/footprints.hpp"
-#include "tools/run/cuda/census.hpp"
 #include "tools/run/cuda/footprint_cache.hpp"
 #include "tools/run/cuda/window.hpp"
+#include "tools/run/cuda/window_contents.hpp"
 
 namespace corun::run::cuda {
 
 /// Gives each command of a window a task with its accesses. The context must be current.
 class WorkTranslator {
  public:
-  /// `census` is that of whichever window is being issued.
-  WorkTranslator(detail::DeviceState& device, const backend::Context& context, Census& census);
+  /// `contents` are those of whichever window is being issued.
+  WorkTranslator(detail::DeviceState& device, const backend::Context& context,
+                 WindowContents& contents);
 
   /// `work` must be empty but for the window's details, and all kernels must have been analysed.
   /// With `has_stale_allocations`, the program may have freed memory since the last call.
@@ -28,7 +30,7 @@ class WorkTranslator {
   void add_tasks(const Window& window, detail::Work& work);
   void separate_streams(const Window& window, detail::Work& work);
 
-  Census& census_;
+  WindowContents& contents_;
   detail::FootprintResolver footprints_;
   FootprintCache footprint_cache_;
   FootprintCache::Key key_;

@@ -21,7 +21,7 @@ struct Tally {
 };
 
 /// The streams and launch configs of the window that is being issued.
-struct Census {
+struct WindowContents {
   std::vector<Tally> tallies;
   std::vector<Stream*> members;  ///< These streams have work in the window.
 
