@@ -4,14 +4,11 @@
 #include <string_view>
 #include <utility>
 
+#include "kernel/fatbin/bytes.hpp"
+
 namespace corun::cuda {
-namespace {
 
-std::string_view as_text(const std::vector<std::byte>& bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-}  // namespace
+using fatbin::as_text;
 
 std::span<std::byte> JobTableCache::new_draft(std::size_t bytes) {
   entries_.resize(places);

@@ -45,8 +45,8 @@ Counts& map_counts() {
   if (memory == MAP_FAILED) throw std::bad_alloc{};
   Counts& mapped = *static_cast<Counts*>(memory);
   if (!is_shared) return mapped;
-  madvise(memory, sizeof(Counts),
-          MADV_RANDOM);  // Reading ahead would clear pages that stay unused.
+  // Reading ahead would clear pages that stay unused.
+  madvise(memory, sizeof(Counts), MADV_RANDOM);
   std::ifstream kept{text(folder, '/', histories_file), std::ios::binary};
   for (History history{}; kept.read(reinterpret_cast<char*>(&history), sizeof history);) {
     history.commands_last_run = std::exchange(history.commands, 0);
