@@ -66,13 +66,17 @@ std::size_t WorkBuilder::ConfigHash::operator()(const ConfigKey& key) const {
   return mix(mix(reinterpret_cast<std::uintptr_t>(key.kernel), threads), key.block.variant);
 }
 
-std::shared_ptr<Work> WorkBuilder::exchange(std::shared_ptr<Work> next) {
-  if (next) next->slot_bytes = slot_bytes_;
-
-  if (!configs_.empty()) configs_.clear();
-  if (work_) launch_cache_.end_window(work_->kernels);
+void WorkBuilder::end_window(bool keeps_configs) {
   recently_held_ = {};
   last_target_ = last_source_ = {};
+  if (keeps_configs) return;
+  if (!configs_.empty()) configs_.clear();
+  launch_cache_.end_window(work_->kernels);
+}
+
+std::shared_ptr<Work> WorkBuilder::exchange(std::shared_ptr<Work> next) {
+  if (next) next->slot_bytes = slot_bytes_;
+  if (work_) end_window(false);
   for (std::uint32_t i = unhashed_configs; next && i < next->kernels.size(); ++i) {
     configs_[{next->kernels[i].kernel.get(), next->kernels[i].block}] = i;
   }
@@ -80,12 +84,9 @@ std::shared_ptr<Work> WorkBuilder::exchange(std::shared_ptr<Work> next) {
 }
 
 void WorkBuilder::restart(bool release_kernels) {
-  recently_held_ = {};
-  last_target_ = last_source_ = {};
-  if (!release_kernels && work_->kernels.size() <= unhashed_configs) return work_->clear_tasks();
-  if (!configs_.empty()) configs_.clear();
-  launch_cache_.end_window(work_->kernels);
-  work_->clear();
+  const bool keeps_configs = !release_kernels && work_->kernels.size() <= unhashed_configs;
+  end_window(keeps_configs);
+  keeps_configs ? work_->clear_tasks() : work_->clear();
 }
 
 // `owner` may lie in the work's own list of kernels, which a new kernel config moves.

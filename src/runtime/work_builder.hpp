@@ -63,6 +63,8 @@ class WorkBuilder {
     std::size_t operator()(const ConfigKey& key) const;
   };
 
+  /// Forgets what is known only of the present work, which must exist.
+  void end_window(bool keeps_configs);
   void check_and_append(const std::shared_ptr<KernelState>& owner, const Geometry& geometry,
                         std::span<const Argument> arguments, const LaunchKey& key);
   [[gnu::noinline]] const LaunchCache::Entry* recall_launch(const LaunchKey& key);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backends/cuda/backend.hpp"
+#include "backends/cuda/lowering.hpp"
 #include "intercept/hold_limits.hpp"
 #include "support/clock.hpp"
 #include "support/variable.hpp"
@@ -61,8 +62,7 @@ bool is_wide(std::size_t tasks, std::size_t levels) {
 template <class Target>
 void add_command(Target& target, const Window& window, const Window::Command& command) {
   if (command.kind == TaskKind::copy) {
-    const auto copy = window.details.read<detail::Copy>(command.detail);
-    return target.add(0, backend::Memcpy{copy.to.place.at, copy.from.place.at, copy.bytes});
+    return target.add(0, backend::lower(window.details.read<detail::Copy>(command.detail)));
   }
   if (command.kind == TaskKind::fill) {
     const auto fill = window.details.read<detail::Fill>(command.detail);
