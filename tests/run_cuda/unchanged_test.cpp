@@ -128,6 +128,13 @@ TEST_F(RunOnStandIn, NoCallWaitsForAKernelWithoutAForcedStrategy) {
   expect_output("corun run", command, native_output(command));
 }
 
+// A forced strategy would hold the loop's launches.
+TEST_F(RunOnStandIn, ALoopThatWaitsAfterEveryLaunchIsRecognised) {
+  const std::string command = "subject_opened waits_after_every_launch";
+  EXPECT_THAT(expect_output("corun run", command, native_output(command)),
+              HasSubstr("the program waits after every launch"));
+}
+
 TEST_F(RunOnStandIn, ChainsThatNeverRecurRunAsGraphs) { try_chains_that_never_recur(); }
 
 TEST_F(RunOnStandIn, GeneratedProgramsGiveTheSameBits) { try_generated_programs(24); }

@@ -281,6 +281,25 @@ class Program {
     }
   }
 
+  /// Waits after each launch, for long enough that its stream is prepared ahead. The stream's last
+  /// launch comes after other work and another wait, which may have undone that.
+  void synchronous_loop() {
+    const unsigned i = any_stream();
+    const auto launch = [&] {
+      const Range out = any_range(8);
+      kernels().advance(prepare(i, {{out, true}}), slice(out), below(1000));
+    };
+    forget_ordered_accesses();
+    for (unsigned turns = 34 + below(8); turns > 0; --turns) {
+      launch();
+      cuStreamSynchronize(streams_[i].handle);
+      host_.merge(streams_[i].clock);
+    }
+    step();
+    synchronize(any_stream());
+    if (!streams_[i].destroyed) launch();
+  }
+
   /// A long burst would otherwise take quadratic time.
   void forget_ordered_accesses() {
     std::vector<Access> kept;
@@ -333,6 +352,8 @@ class Program {
       }
       case 7:
         return on_threads(1, [&](unsigned /*thread*/) { burst(); });
+      case 8:
+        return one_in(2) ? synchronous_loop() : burst();
       default:
         return burst();
     }

@@ -83,6 +83,27 @@ void query_loops() {
   seen.free();
 }
 
+// Each loop leaves its stream prepared for launches that take no lock. The last launch of a pass
+// still has to follow the burst, which may have run elsewhere.
+void waits_after_every_launch() {
+  Workload work;
+  CUstream idle = new_stream();
+  for (unsigned pass = 0; pass < 8; ++pass) {
+    CUstream stream = work.streams[pass % 2];
+    const Slice word = work.slice(pass % 2).part(0, 1);
+    for (unsigned turn = 0; turn < 100; ++turn) {
+      kernels().advance_slowly(stream, word, turn);
+      cuStreamSynchronize(stream);
+    }
+    for (unsigned i = 0; i < 4; ++i) work.launch();
+    cuStreamSynchronize(idle);
+    kernels().advance_slowly(stream, word, 3);
+    work.check();
+  }
+  cuStreamDestroy(idle);
+  work.finish();
+}
+
 void host_functions() {
   Workload work;
   Buffer mailbox{Workload::slice_words, Buffer::Kind::mapped};
@@ -262,6 +283,7 @@ std::vector<Scenario> waiting_scenarios() {
           {"host_polls_managed_memory", host_polls_managed_memory, holding},
           {"host_polls_a_flag_for_device_data", host_polls_a_flag_for_device_data, holding},
           {"query_loops", query_loops, holding},
+          {"waits_after_every_launch", waits_after_every_launch, holding},
           {"host_functions", host_functions, holding},
           {"streams_pass_a_blocked_host_function", streams_pass_a_blocked_host_function, holding},
           {"streams_pass_a_waiting_kernel", streams_pass_a_waiting_kernel, holding, alone},

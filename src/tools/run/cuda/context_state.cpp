@@ -210,6 +210,8 @@ void ContextState::note_held(std::unique_lock<Mutex>& lock, Stream& stream, bool
   }
   const bool is_first = window_.commands.size() == 1;
   if (is_first) {
+    streams_.cancel_prepare_ahead();
+    loop_.note_held();
     window_policy_.note_first_command();
     has_held_ = true;
   }
@@ -270,14 +272,36 @@ bool ContextState::hold(const detail::Fill& fill, CUstream stream) {
          hold_transfer(plan::Task::Kind::fill, fill, stream);
 }
 
+void ContextState::count_passed(const LaunchCall& call, std::string_view reason,
+                                bool was_prepared_ahead) {
+  counts().device_launches.add(1);
+  kernels_.kernel_of(call.key.handle).note_unbatched(1, reason);
+  if (!loop_.note_launch(was_prepared_ahead) || settings().forced) return;
+  const std::scoped_lock tables{hold_mutex_};
+  // A query of a window would invalidate a capture, and held work has to come first.
+  Stream* const stream = streams_.find(call.stream);
+  if (stream != nullptr && !has_held_ && why_nothing_is_held().empty())
+    streams_.prepare_ahead(*stream);
+}
+
+void ContextState::note_synchronous_launch(const LaunchCall& call) {
+  const IssueLock lock{*this};
+  std::unique_lock tables{hold_mutex_};
+  const std::string_view reason =
+      why_not_held(call, kernels_.find(call.key), streams_.find(call.stream));
+  tables.unlock();
+  despite_failure([&] {
+    count_passed(call, reason.empty() ? "the program waits after every launch" : reason, true);
+  });
+}
+
 void ContextState::note_passed(const LaunchCall& call, const Verdict& verdict) {
   const IssueLock lock{*this};
-  counts().device_launches.add(1);
   // Without this, the kernel's launches merely go on passing through.
   despite_failure([&] {
-    ProgramKernel& kernel = kernels_.kernel_of(call.key.handle);
-    kernel.note_unbatched(1, verdict.why_not_held);
+    count_passed(call, verdict.why_not_held, false);
     if (verdict.use.ends_burst) return;
+    ProgramKernel& kernel = kernels_.kernel_of(call.key.handle);
     if (!verdict.is_known) {
       // Nothing is held until there is all that issuing it in order needs.
       prepare_to_hold();
@@ -366,10 +390,12 @@ void ContextState::flush(bool waits) {
 }
 
 CUresult ContextState::note_wait(double began_us) {
-  const Scoped inside{is_inside_hook, true};
-  const std::scoped_lock lock{hold_mutex_};
-  policy_.note_wait(began_us);
-  window_policy_.note_wait();
+  if (!loop_.note_wait()) {
+    const Scoped inside{is_inside_hook, true};
+    const std::scoped_lock lock{hold_mutex_};
+    policy_.note_wait(began_us);
+    window_policy_.note_wait();
+  }
   // A wait that succeeds shows that no earlier error was sticky.
   if (has_failed_.load(std::memory_order_relaxed)) has_failed_ = false;
   return deferred_error_ == CUDA_SUCCESS ? CUDA_SUCCESS : deferred_error_.exchange(CUDA_SUCCESS);

@@ -13,6 +13,7 @@
 #include "tools/run/cuda/kernel_table.hpp"
 #include "tools/run/cuda/pageable_copier.hpp"
 #include "tools/run/cuda/stream_table.hpp"
+#include "tools/run/cuda/synchronous_loop.hpp"
 #include "tools/run/cuda/window.hpp"
 #include "tools/run/cuda/window_policy.hpp"
 #include "tools/run/hold_policy.hpp"
@@ -53,6 +54,13 @@ class ContextState {
   bool hold(const detail::Fill& fill, CUstream stream);
   /// The driver has accepted a launch that was not held.
   void note_passed(const LaunchCall& call, const Verdict& verdict);
+
+  /// Returns whether a launch continues a `SynchronousLoop`, and may go to the driver at once. If
+  /// so, `end_call` must follow it, and then `note_synchronous_launch` if the driver accepts it.
+  bool begin_synchronous_launch(CUstream stream) {
+    return loop_.expects_launch() && streams_.begin_prepared_call(stream);
+  }
+  void note_synchronous_launch(const LaunchCall& call);
 
   /// Each of these issues the held commands before a call. `end_call` must follow the call, unless
   /// its use of a stream enqueues nothing. The first returns false, and does nothing, if the stream
@@ -114,6 +122,7 @@ class ContextState {
   /// These need the first lock.
   const std::shared_ptr<backend::Context>& context();
   void prepare_to_hold();
+  void count_passed(const LaunchCall& call, std::string_view reason, bool was_prepared_ahead);
   void issue(IssueCause cause, bool ends_burst);
   template <class Action>
   void guarded(Action action);
@@ -144,6 +153,7 @@ class ContextState {
 
   std::atomic<CUdevice> device_ = 0;
   unsigned long long id_ = 0;
+  SynchronousLoop loop_;
   std::atomic<bool> has_held_ = false;
   std::atomic<bool> expects_transfers_ = false;
   std::atomic<bool> has_failed_ = false;

@@ -41,6 +41,12 @@ template <class Real>
 CUresult hold_or_launch(const LaunchCall& launch, Real real) {
   ContextState* const state = current_state();
   if (state == nullptr) return pass_anywhere(true, real);
+  if (state->begin_synchronous_launch(launch.stream)) {
+    const CUresult status = real();
+    state->end_call();
+    if (status == CUDA_SUCCESS) state->note_synchronous_launch(launch);
+    return noted(status);
+  }
   const ContextState::Verdict verdict = state->hold(launch);
   if (verdict.why_not_held.empty()) return CUDA_SUCCESS;
   const CUresult status = pass_in(state, verdict.use, [&](bool /*is_known*/) { return real(); });

@@ -20,11 +20,13 @@ Stream* StreamTable::look_up(CUstream handle) {
 void StreamTable::add(const Stream& stream) { streams_.insert_or_assign(stream.handle, stream); }
 
 void StreamTable::remove(const Stream& stream) {
+  cancel_prepare_ahead();
   last_found_ = nullptr;
   streams_.erase(CUstream{stream.handle});
 }
 
 void StreamTable::clear() {
+  cancel_prepare_ahead();
   streams_.clear();
   pool_.clear();
   last_found_ = nullptr;
@@ -38,6 +40,14 @@ void StreamTable::prepare(Stream& stream, bool may_wait) {
   if (may_wait) stream.may_wait = any_may_wait_ = true;
   stream.follows_unasked = false;
   follow_window(stream);
+}
+
+// The stream's work now counts as work that may wait. So the context cannot be found quiet but
+// through `is_idle`, which cancels this first.
+void StreamTable::prepare_ahead(Stream& stream) {
+  prepare(stream, true);
+  stream.unused_since.reset();
+  prepared_ahead_ = stream.handle;
 }
 
 void StreamTable::prepare_all() {
@@ -98,6 +108,7 @@ void StreamTable::spread_unknown_work() {
 
 // The legacy stream is busy while any blocking stream is, so it answers for the per-thread ones.
 bool StreamTable::is_idle(Stream& stream) {
+  cancel_prepare_ahead();
   if (calls_in_progress > calls_to_ignore ||
       !driver()->is_done(driver()->cuStreamQuery(stream.handle)))
     return false;
@@ -148,6 +159,7 @@ void StreamTable::note_window(std::span<Stream* const> members, detail::Executor
 }
 
 void StreamTable::give_to_pool(Stream& stream) {
+  cancel_prepare_ahead();
   if (all_may_wait_) stream.may_wait = stream.needs_join = any_may_wait_ = true;
   stream.is_live = false;
   pool_.push_back(&stream);

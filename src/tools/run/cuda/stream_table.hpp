@@ -70,6 +70,20 @@ class StreamTable {
   /// Call these before work is put in one stream, or in any.
   void prepare(Stream& stream, bool may_wait);
   void prepare_all();
+  /// Prepares a stream for whatever launches come next, so that those need no lock. That lasts
+  /// until `cancel_prepare_ahead`, which must precede any command that is held.
+  void prepare_ahead(Stream& stream);
+  void cancel_prepare_ahead() { prepared_ahead_ = nullptr; }
+  /// Counts a call as in progress if its stream is prepared ahead, and returns whether it is. It
+  /// needs no lock. The second look follows the count, so a thread that cancels and then reads the
+  /// count either sees this call or has stopped it.
+  bool begin_prepared_call(CUstream handle) {
+    if (prepared_ahead_ != handle) return false;
+    ++calls_in_progress;
+    if (prepared_ahead_ == handle) return true;
+    --calls_in_progress;
+    return false;
+  }
   /// Call these before the host waits for a stream, or queries it.
   void prepare_wait(Stream& stream);
   void prepare_query(Stream& stream);
@@ -108,6 +122,7 @@ class StreamTable {
 
   std::unordered_map<CUstream, Stream> streams_;
   Stream* last_found_ = nullptr;
+  std::atomic<CUstream> prepared_ahead_ = nullptr;
   std::deque<Stream*> pool_;  ///< The stream that was destroyed last is at the back.
   bool any_may_wait_ = false;
   bool all_may_wait_ = true;  ///< This stands for setting the flags of every stream.
