@@ -1,5 +1,6 @@
 #include "plan/batch_speeds.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "support/numbers.hpp"
@@ -12,6 +13,8 @@ constexpr unsigned free_windows = 2;
 // Other arguments can make a kernel run longer, so that the launches which a batch saves no longer
 // make up for its slower code.
 constexpr unsigned windows_between_samples = 512;
+// A batch takes about as long to start as this many launches, however large it is.
+constexpr double start_launches = 5;
 // This margin is against noise. A smaller loss is left to tuning.
 constexpr double clearly_slower = 1.25;
 // The next sample comes when the time that the last one lost is this share of the time since.
@@ -43,7 +46,14 @@ BatchSpeeds::Advice BatchSpeeds::advise(Key key, std::uint32_t launches, bool ma
   return {entry.measured ? entry.slower : may_be_slower, wants_sample};
 }
 
-void BatchSpeeds::record(Key key, std::uint32_t launches, double batch_us, double separate_us) {
+// An idle device waits while the host enqueues the batch, which takes long on OpenCL, but no longer
+// than its launches would. A driver that sends several launches at once hides their cost from the
+// events, so they count for at least the host's time.
+void BatchSpeeds::record(Key key, const Sample& sample) {
+  const auto& [launches, batch, separate, scale, launch_us] = sample;
+  const double batch_us = batch.events_us - std::max(start_launches * launch_us, batch.enqueue_us);
+  const double separate_us = scale * std::max(separate.events_us, separate.enqueue_us);
+
   const std::scoped_lock lock{mutex_};
   Entry& entry = entry_of(key);
   const bool slower = separate_us > 0 && batch_us > clearly_slower * separate_us;

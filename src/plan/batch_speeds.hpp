@@ -20,15 +20,26 @@ class BatchSpeeds {
     bool wants_sample;  ///< If so, it waits for `record` or `cancel` before it wants another.
   };
 
+  /// The times of some launches as a batch, and of a few others one after another.
+  struct Sample {
+    struct Times {
+      double events_us;   ///< This is the time between the events before and after them.
+      double enqueue_us;  ///< The host took this long to give them to the driver.
+    };
+    std::uint32_t batched_launches;
+    Times batch;
+    Times separate;
+    double scale;      ///< This many times as much work was batched as was separate.
+    double launch_us;  ///< No launch costs the host less.
+  };
+
   static Key key_of(const KernelConfig& config, const Group& group);
 
   /// Call it once for each window that could batch `launches` of them. A kernel that is
   /// `may_be_slower` counts as slower until a sample says otherwise.
   Advice advise(Key key, std::uint32_t launches, bool may_be_slower, bool can_sample);
 
-  /// Records that the same `launches` took `batch_us` as a batch, and `separate_us` one after
-  /// another.
-  void record(Key key, std::uint32_t launches, double batch_us, double separate_us);
+  void record(Key key, const Sample& sample);
   void cancel(Key key);
 
  private:

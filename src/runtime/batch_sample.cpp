@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "support/clock.hpp"
 #include "support/errors.hpp"
 #include "support/scoped.hpp"
 
@@ -13,8 +14,6 @@ namespace {
 // So many waves of blocks show a batch's pace, and cost little if that is slow.
 constexpr std::uint64_t sampled_waves = 2;
 constexpr std::uint32_t max_separate_launches = 8;
-// A batch takes about as long to start as this many launches, however large it is.
-constexpr double start_launches = 5;
 
 /// A launch has its arguments and its __constant__ variables in the constant cache, but a batch
 /// loads them from global memory. A kernel that has much of either can be many times slower.
@@ -122,7 +121,9 @@ void BatchSample::run(Executor& executor, plan::Planner& planner, Work& work,
       }
       if (part != before) starts_[part] = executor.record_event(true);
       left -= schedule.order.size();
+      const double began_us = now_us();
       if (executables_[part]) execute(*executables_[part], schedule);
+      enqueue_us_[part] = now_us() - began_us;
     } catch (const Error& error) {
       if (left == 0) throw;
       fail(error.code(), error.what(), "; the last ", left, " of the window did not run");
@@ -133,12 +134,13 @@ void BatchSample::run(Executor& executor, plan::Planner& planner, Work& work,
 void BatchSample::report() {
   if (!starts_[after]) return;
   despite_failure([&] {
-    const double batch_us = starts_[separate]->microseconds_since(*starts_[batched]);
-    const double separate_us = starts_[after]->microseconds_since(*starts_[separate]);
-    const auto launches = static_cast<std::uint32_t>(schedules_[batched].launches);
-    std::exchange(kernel_, nullptr)
-        ->batch_speeds()
-        .record(key_, launches, batch_us - start_launches * launch_us_, scale_ * separate_us);
+    const plan::BatchSpeeds::Sample sample{
+        .batched_launches = static_cast<std::uint32_t>(schedules_[batched].launches),
+        .batch = {starts_[separate]->microseconds_since(*starts_[batched]), enqueue_us_[batched]},
+        .separate = {starts_[after]->microseconds_since(*starts_[separate]), enqueue_us_[separate]},
+        .scale = scale_,
+        .launch_us = launch_us_};
+    std::exchange(kernel_, nullptr)->batch_speeds().record(key_, sample);
   });
 }
 

@@ -50,6 +50,7 @@ class BatchSample {
   std::array<plan::Schedule, parts> schedules_;
   std::array<std::unique_ptr<Executable>, parts> executables_;
   std::array<std::shared_ptr<Event>, parts> starts_;
+  std::array<double, parts> enqueue_us_{};  ///< The host took this long to give each to the driver.
 };
 
 }  // namespace corun::detail

@@ -17,7 +17,7 @@ Course follow_advice(BatchSpeeds& speeds, int windows, bool may_be_slower, doubl
     const auto [slower, wants_sample] = speeds.advise(1, 100, may_be_slower, true);
     course.slower_windows += slower ? 1 : 0;
     course.samples += wants_sample ? 1 : 0;
-    if (wants_sample) speeds.record(1, 4, 40 * ratio, 40);
+    if (wants_sample) speeds.record(1, {4, {40 * ratio, 0}, {40, 0}, 1, 0});
   }
   return course;
 }
@@ -48,6 +48,19 @@ TEST(BatchSpeeds, OneNoisySampleIsSoonMadeGood) {
   BatchSpeeds speeds;
   follow_advice(speeds, 3, false, 3);
   EXPECT_LE(follow_advice(speeds, 100, false, 0.1).slower_windows, 4);
+}
+
+TEST(BatchSpeeds, TheTimeThatTheHostTakesToEnqueueCountsOnlyAgainstSeparateLaunches) {
+  using Times = BatchSpeeds::Sample::Times;
+  const auto is_slower = [](Times batch, Times separate) {
+    BatchSpeeds speeds;
+    speeds.record(1, {40, batch, separate, 5, 2});
+    return speeds.advise(1, 100, false, false).slower;
+  };
+  EXPECT_TRUE(is_slower({200, 5}, {16, 8}));
+  EXPECT_FALSE(is_slower({200, 150}, {16, 8}));
+  EXPECT_FALSE(is_slower({200, 5}, {16, 40}));
+  EXPECT_TRUE(is_slower({2000, 150}, {16, 40}));
 }
 
 TEST(BatchSpeeds, OneSampleIsUnderWayAtATime) {
