@@ -135,6 +135,12 @@ TEST_F(RunOnStandIn, ALoopThatWaitsAfterEveryLaunchIsRecognised) {
               HasSubstr("the program waits after every launch"));
 }
 
+TEST_F(RunOnStandIn, ALoopThatNoLongerWaitsAfterEveryLaunchIsNoticed) {
+  const std::string command = "subject_opened waits_after_pairs";
+  EXPECT_THAT(expect_output("corun run", command, native_output(command)),
+              HasSubstr("its launches come only a few at a time"));
+}
+
 TEST_F(RunOnStandIn, ChainsThatNeverRecurRunAsGraphs) { try_chains_that_never_recur(); }
 
 TEST_F(RunOnStandIn, GeneratedProgramsGiveTheSameBits) { try_generated_programs(24); }

@@ -104,6 +104,21 @@ void waits_after_every_launch() {
   work.finish();
 }
 
+void waits_after_every_launch_and_then_after_pairs() {
+  Workload work;
+  CUstream stream = work.streams[0];
+  for (unsigned turn = 0; turn < 40; ++turn) {
+    kernels().store(stream, work.slice(0).part(0, 1), turn);
+    cuStreamSynchronize(stream);
+  }
+  for (unsigned turn = 0; turn < 200; ++turn) {
+    for (unsigned i = 0; i < 2; ++i) kernels().advance(stream, work.slice(0).part(i, 1), turn);
+    cuStreamSynchronize(stream);
+  }
+  work.launch();
+  work.finish();
+}
+
 void host_functions() {
   Workload work;
   Buffer mailbox{Workload::slice_words, Buffer::Kind::mapped};
@@ -284,6 +299,7 @@ std::vector<Scenario> waiting_scenarios() {
           {"host_polls_a_flag_for_device_data", host_polls_a_flag_for_device_data, holding},
           {"query_loops", query_loops, holding},
           {"waits_after_every_launch", waits_after_every_launch, holding},
+          {"waits_after_pairs", waits_after_every_launch_and_then_after_pairs, holding},
           {"host_functions", host_functions, holding},
           {"streams_pass_a_blocked_host_function", streams_pass_a_blocked_host_function, holding},
           {"streams_pass_a_waiting_kernel", streams_pass_a_waiting_kernel, holding, alone},

@@ -272,36 +272,38 @@ bool ContextState::hold(const detail::Fill& fill, CUstream stream) {
          hold_transfer(plan::Task::Kind::fill, fill, stream);
 }
 
-void ContextState::count_passed(const LaunchCall& call, std::string_view reason,
-                                bool was_prepared_ahead) {
-  counts().device_launches.add(1);
-  kernels_.kernel_of(call.key.handle).note_unbatched(1, reason);
-  if (!loop_.note_launch(was_prepared_ahead) || settings().forced) return;
+void ContextState::follow_loop(const Verdict& verdict) {
+  if (!loop_.note_launch(verdict.was_prepared_ahead) || settings().forced)
+    return streams_.cancel_prepare_ahead();
   const std::scoped_lock tables{hold_mutex_};
   // A query of a window would invalidate a capture, and held work has to come first.
-  Stream* const stream = streams_.find(call.stream);
+  Stream* const stream = streams_.find(verdict.use.stream);
   if (stream != nullptr && !has_held_ && why_nothing_is_held().empty())
     streams_.prepare_ahead(*stream);
 }
 
 void ContextState::note_synchronous_launch(const LaunchCall& call) {
-  const IssueLock lock{*this};
-  std::unique_lock tables{hold_mutex_};
-  const std::string_view reason =
-      why_not_held(call, kernels_.find(call.key), streams_.find(call.stream));
-  tables.unlock();
-  despite_failure([&] {
-    count_passed(call, reason.empty() ? "the program waits after every launch" : reason, true);
-  });
+  const Scoped inside{is_inside_hook, true};
+  std::unique_lock lock{hold_mutex_};
+  const LaunchConfig* const config = kernels_.find(call.key);
+  const std::string_view reason = why_not_held(call, config, streams_.find(call.stream));
+  lock.unlock();
+  note_passed(call,
+              {.why_not_held = reason.empty() ? "the program waits after every launch" : reason,
+               .use = {.stream = call.stream, .ends_burst = !reason.empty()},
+               .is_known = config != nullptr,
+               .was_prepared_ahead = true});
 }
 
 void ContextState::note_passed(const LaunchCall& call, const Verdict& verdict) {
   const IssueLock lock{*this};
+  counts().device_launches.add(1);
   // Without this, the kernel's launches merely go on passing through.
   despite_failure([&] {
-    count_passed(call, verdict.why_not_held, false);
-    if (verdict.use.ends_burst) return;
     ProgramKernel& kernel = kernels_.kernel_of(call.key.handle);
+    kernel.note_unbatched(1, verdict.why_not_held);
+    follow_loop(verdict);
+    if (verdict.use.ends_burst) return;
     if (!verdict.is_known) {
       // Nothing is held until there is all that issuing it in order needs.
       prepare_to_hold();

@@ -41,6 +41,7 @@ class ContextState {
     std::string_view why_not_held;  ///< This is empty if it is held.
     StreamUse use;                  ///< If it is not, it is to pass through like this.
     bool is_known = false;          ///< The driver has accepted one like it.
+    bool was_prepared_ahead = false;
   };
 
   explicit ContextState(Histories& histories);
@@ -122,7 +123,7 @@ class ContextState {
   /// These need the first lock.
   const std::shared_ptr<backend::Context>& context();
   void prepare_to_hold();
-  void count_passed(const LaunchCall& call, std::string_view reason, bool was_prepared_ahead);
+  void follow_loop(const Verdict& verdict);
   void issue(IssueCause cause, bool ends_burst);
   template <class Action>
   void guarded(Action action);

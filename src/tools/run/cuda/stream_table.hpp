@@ -73,7 +73,9 @@ class StreamTable {
   /// Prepares a stream for whatever launches come next, so that those need no lock. That lasts
   /// until `cancel_prepare_ahead`, which must precede any command that is held.
   void prepare_ahead(Stream& stream);
-  void cancel_prepare_ahead() { prepared_ahead_ = nullptr; }
+  void cancel_prepare_ahead() {
+    if (prepared_ahead_ != nullptr) prepared_ahead_ = nullptr;
+  }
   /// Counts a call as in progress if its stream is prepared ahead, and returns whether it is. It
   /// needs no lock. The second look follows the count, so a thread that cancels and then reads the
   /// count either sees this call or has stopped it.
