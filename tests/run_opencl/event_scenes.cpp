@@ -38,6 +38,41 @@ TEST_F(Scene, AnEventTellsOfItsCommand) {
   EXPECT_TRUE(comes_true([&] { return status_of(*launched) == CL_COMPLETE; }));
 }
 
+/// The driver's own functions, which no hook sees.
+const cl_icd_dispatch& driver_of(cl_event event) {
+  return **reinterpret_cast<const cl_icd_dispatch* const*>(event);
+}
+
+cl_int status_in_driver(cl_event event) {
+  return info<cl_int>(driver_of(event).clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
+// NVIDIA's driver gets slower with every user event that is left unset.
+TEST_F(Scene, AReleasedEventIsNotLeftUnfinishedInTheDriver) {
+  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind's events have no table of functions";
+  cl_event event = nullptr;
+  wave();
+  wave(queue_, &event);
+  check(driver_of(event).clRetainEvent(event));
+  check(clReleaseEvent(event));
+  check(clFinish(queue_));
+  check(status_in_driver(event), CL_COMPLETE);
+  check(driver_of(event).clReleaseEvent(event));
+}
+
+TEST_F(Scene, OldEventsThatAreKeptAreNotLeftUnfinishedInTheDriver) {
+  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind's events have no table of functions";
+  std::vector<cl_event> events(10'000);
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    if (i == events.size() / 2) check(clFinish(queue_));
+    if (i % 200 == 0) wave();
+    check(clEnqueueMarkerWithWaitList(queue_, 0, nullptr, &events[i]));
+  }
+  check(status_in_driver(events.front()), CL_COMPLETE);
+  EXPECT_EQ(read(buffers_[0], events), expected_[0]);
+  for (cl_event event : events) check(clReleaseEvent(event));
+}
+
 TEST_F(Scene, AWaitListOrdersTwoQueues) {
   cl_event* const first = new_event();
   cl_event* const second = new_event();

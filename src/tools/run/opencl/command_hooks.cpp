@@ -211,9 +211,11 @@ cl_int enqueue_write(const Driver& driver, cl_command_queue queue, cl_mem target
     Interposer& state = candidate.state();
     const std::shared_ptr<MemObject> buffer = state.buffers.find(target);
     Owned<cl_event> proxy{nullptr, nullptr};
-    bool overtakes = buffer && wait_count == 0 && candidate.can_join_window() &&
-                     candidate.queue()->is_in_order() &&
-                     state.window()->lets_write_overtake(*buffer, detail::place_of(host).at, bytes);
+    bool overtakes =
+        buffer && wait_count == 0 && candidate.can_join_window() &&
+        candidate.queue()->is_in_order() &&
+        state.window()->lets_write_overtake(*buffer, detail::place_of(host).at, bytes) &&
+        state.make_room_for_proxy(command, *candidate.queue());
     if (overtakes)
       despite_failure([&] { proxy = state.make_proxy_event(command, *candidate.queue()); });
     if (overtakes && (proxy || event == nullptr)) {

@@ -94,11 +94,7 @@ cl_int get_event_info(const Driver& driver, cl_event event, cl_event_info name, 
 }
 
 cl_int release_event(const Driver& driver, cl_event event) {
-  {
-    const Locked state;
-    if (std::shared_ptr<Proxy> proxy = state->proxies.release(event))
-      state->discard(std::move(proxy));
-  }
+  locked()->release_proxy(event);
   return driver.clReleaseEvent(event);
 }
 
@@ -120,7 +116,7 @@ struct Callback {
     {
       const Locked state;
       --state->pending_callbacks;
-      state->discard(state->proxies.release(event));
+      state->release_proxy(event);
     }
     driver.clReleaseEvent(event);
   }

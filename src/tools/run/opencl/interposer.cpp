@@ -32,13 +32,6 @@ constexpr double max_exit_wait_us = 2e6;
 
 Hooks core_hooks;
 
-void set_user_event(cl_event /*reached*/, cl_int status, void* data) {
-  const std::unique_ptr<std::pair<const Driver*, cl_event>> target{
-      static_cast<std::pair<const Driver*, cl_event>*>(data)};
-  target->first->clSetUserEventStatus(target->second, status);
-  target->first->clReleaseEvent(target->second);
-}
-
 }  // namespace
 
 Interposer::Interposer()
@@ -127,6 +120,10 @@ Obstacle Interposer::consult_policy(std::uint64_t key) {
 Obstacle Interposer::open_window(const Command& command, Queue& queue) {
   if (window_ && (&window_->device() != queue.device || window_->is_full())) issue();
   if (!stop_reason_.empty()) return stop_reason_;
+  if (!make_room_for_proxy(command, queue)) {
+    return "the program kept the events of too many unfinished commands; ask only for those that "
+           "it needs";
+  }
   if (!window_) {
     if (queue.device->retire_finished() >= max_windows_in_flight) {
       return "the device was far behind the program";
@@ -166,24 +163,10 @@ Obstacle Interposer::add_wait(cl_event event, const Queue& queue) {
   return {};
 }
 
-Owned<cl_event> Interposer::make_proxy_event(const Command& command, Queue& queue) {
-  const Driver& driver = window_->device().driver();
-  if (command.event == nullptr) return {nullptr, nullptr};
-  if (!queue.reference) {
-    backend::check(driver.clRetainCommandQueue(queue.handle), "keep a queue");
-    queue.reference = {queue.handle, driver.clReleaseCommandQueue};
-  }
-  return backend::create("create an event", driver.clReleaseEvent, driver.clCreateUserEvent,
-                         queue.context_handle);
-}
-
 void Interposer::admit(const Command& command, const std::shared_ptr<Queue>& queue,
                        Owned<cl_event> proxy) {
   window_->add_command(queue);
-  if (proxy) {
-    proxies.add(proxy.get(), std::make_shared<Proxy>(Proxy{window_->end(), queue, command.type}));
-    *command.event = proxy.release();
-  }
+  if (proxy) add_proxy(command, queue, std::move(proxy));
   held_commands_.store(held_commands_ + 1, std::memory_order_relaxed);
   // Such a driver runs nothing before a flush, so it needs no deadline.
   if (window_->device().context()->limits().single_threaded) return;
@@ -225,7 +208,7 @@ void Interposer::issue_window() {
     flush_queues(window->device().driver());
     outcome = window->issue();
   }
-  for (cl_event proxy : std::exchange(proxies_to_complete_, {})) complete_with_window(proxy);
+  for (const auto& proxy : std::exchange(proxies_to_complete_, {})) complete_with_window(proxy);
   discard(std::move(window));
 
   constexpr std::uint16_t max_chains_seen = 10;
@@ -268,39 +251,6 @@ void Interposer::rejoin_all() {
   for (const std::shared_ptr<Queue>& queue : behind) rejoin(queue->device->driver(), *queue);
 }
 
-std::vector<cl_event> Interposer::without_proxies(std::span<const cl_event> events) {
-  std::vector<cl_event> replaced;
-  for (std::size_t i = 0; i < events.size() && !proxies.empty(); ++i) {
-    const std::shared_ptr<Proxy>& proxy = proxies.find(events[i]);
-    if (!proxy) continue;
-    if (!proxy->end->event) {
-      complete_with_window(events[i]);
-      continue;
-    }
-    if (replaced.empty()) replaced.assign(events.begin(), events.end());
-    replaced[i] = proxy->end->event.get();
-  }
-  return replaced;
-}
-
-// This is for a proxy that reaches the driver as it is.
-void Interposer::complete_with_window(cl_event proxy) {
-  const std::shared_ptr<Proxy> record = proxies.find(proxy);
-  if (!record) return;
-  if (!record->end->is_issued) return proxies_to_complete_.push_back(proxy);
-  const Driver& driver = record->end->device->driver();
-  driver.clRetainEvent(proxy);
-  const auto once_unlocked = [&driver, record](cl_event retained) {
-    cl_event end = record->end->event.get();
-    auto* const target = new std::pair{&driver, retained};
-    if (end == nullptr ||
-        driver.clSetEventCallback(end, CL_COMPLETE, set_user_event, target) != CL_SUCCESS) {
-      set_user_event(nullptr, CL_OUT_OF_RESOURCES, target);
-    }
-  };
-  discard(std::shared_ptr<_cl_event>{proxy, once_unlocked});
-}
-
 void Interposer::note_wait(double began_us) {
   policy_.note_wait(began_us);
   ++span;
@@ -319,9 +269,9 @@ void Interposer::stop_holding(const std::string& reason) {
 
   // What the hooks do not see must find the queues and the events in order too.
   rejoin_all();
-  std::vector<cl_event> all_proxies;
-  proxies.for_each([&](cl_event handle, const auto& /*proxy*/) { all_proxies.push_back(handle); });
-  for (cl_event proxy : all_proxies) complete_with_window(proxy);
+  std::vector<std::shared_ptr<Proxy>> all_proxies;
+  proxies.for_each([&](cl_event /*handle*/, const auto& proxy) { all_proxies.push_back(proxy); });
+  for (const std::shared_ptr<Proxy>& proxy : all_proxies) hand_over(proxy);
 }
 
 bool Interposer::tick() {

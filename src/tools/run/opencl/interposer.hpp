@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -117,8 +118,13 @@ class Interposer {
     return {};
   }
 
+  /// Sets the oldest proxies whose commands have ended. Returns false if the command wants an event
+  /// and too many would still be unset.
+  bool make_room_for_proxy(const Command& command, const Queue& queue);
   /// Returns the event for a command of the open window. It is null if the program wants none.
   Owned<cl_event> make_proxy_event(const Command& command, Queue& queue);
+  /// The program is about to release the event, which need not be a proxy.
+  void release_proxy(cl_event event);
 
   /// Lets `enqueue` give the driver a command ahead of the open window, which then waits for it.
   cl_int overtake(const Command& command, const std::shared_ptr<Queue>& queue,
@@ -176,7 +182,12 @@ class Interposer {
   void issue_window();
   void unlock_and_destroy_discarded();
   void flush_queues(const Driver& driver) const;
-  void complete_with_window(cl_event proxy);
+  void add_proxy(const Command& command, const std::shared_ptr<Queue>& queue,
+                 Owned<cl_event> event);
+  /// The proxy is to reach the driver as it is, so it has to complete when its window does.
+  void hand_over(std::shared_ptr<Proxy> proxy);
+  /// The window must have been issued. This takes over a reference to the proxy's event.
+  void complete_with_window(const std::shared_ptr<Proxy>& proxy);
   [[nodiscard]] std::vector<std::shared_ptr<Device>> open_devices() const;
   bool tick();
   static void watch_for_exit();
@@ -193,7 +204,8 @@ class Interposer {
   Window* issuing_ = nullptr;
   bool is_overtaking_ = false;
   bool is_retiring_ = false;  ///< A thread is using the devices without the lock.
-  std::vector<cl_event> proxies_to_complete_;
+  std::vector<std::shared_ptr<Proxy>> proxies_to_complete_;
+  std::deque<std::weak_ptr<Proxy>> recent_proxies_;  ///< Every unset one is here, oldest first.
   std::string stop_reason_;
   bool has_failure_ = false;
 

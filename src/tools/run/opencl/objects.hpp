@@ -122,9 +122,12 @@ struct Kernel {
 /// The event of a held command. The program gets a user event, so its handle is one that the driver
 /// knows, and the hooks put the end of its window in its place.
 struct Proxy {
+  cl_event handle;
+  const Driver* driver;
   std::shared_ptr<WindowEnd> end;
   std::shared_ptr<Queue> queue;
   cl_command_type type;
+  bool is_unset = true;  ///< The interposer has neither set it nor arranged for that.
 };
 
 }  // namespace corun::run::opencl

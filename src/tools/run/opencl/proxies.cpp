@@ -1,0 +1,120 @@
+// The life of a proxy, which is the user event that stands for a held command's own.
+//
+// A proxy stays unset while its command may be unfinished, in case it has to reach the driver as it
+// is. But NVIDIA's driver keeps every unset user event, even a released one, and takes longer to
+// make each new one: 0.7 ms after a few thousand. So each proxy is set once it is no longer needed.
+
+#include <memory>
+#include <utility>
+
+#include "tools/run/opencl/interposer.hpp"
+
+namespace corun::run::opencl {
+namespace {
+
+constexpr std::size_t max_unset_proxies_on_gpu = 256;
+constexpr std::size_t max_unset_proxies_on_cpu = 4096;
+
+void set_user_event(cl_event /*reached*/, cl_int status, void* data) {
+  const std::unique_ptr<std::pair<const Driver*, cl_event>> target{
+      static_cast<std::pair<const Driver*, cl_event>*>(data)};
+  target->first->clSetUserEventStatus(target->second, status);
+  target->first->clReleaseEvent(target->second);
+}
+
+/// Returns the status of a window's end, as an event's is given.
+cl_int status_of(const WindowEnd& end, const Driver& driver) {
+  if (!end.is_issued) return CL_QUEUED;
+  if (!end.event) return CL_OUT_OF_RESOURCES;
+  if (end.is_reached) return CL_COMPLETE;
+  cl_int status = CL_QUEUED;
+  driver.clGetEventInfo(end.event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                        nullptr);
+  return status;
+}
+
+}  // namespace
+
+bool Interposer::make_room_for_proxy(const Command& command, const Queue& queue) {
+  const std::size_t most = queue.is_on_gpu ? max_unset_proxies_on_gpu : max_unset_proxies_on_cpu;
+  while (command.event != nullptr && recent_proxies_.size() >= most) {
+    const std::shared_ptr<Proxy> oldest = recent_proxies_.front().lock();
+    if (oldest && oldest->is_unset) {
+      const cl_int status = status_of(*oldest->end, *oldest->driver);
+      if (status > CL_COMPLETE) return false;
+      oldest->is_unset = false;
+      oldest->driver->clSetUserEventStatus(oldest->handle, status);
+    }
+    recent_proxies_.pop_front();
+  }
+  return true;
+}
+
+Owned<cl_event> Interposer::make_proxy_event(const Command& command, Queue& queue) {
+  const Driver& driver = window_->device().driver();
+  if (command.event == nullptr) return {nullptr, nullptr};
+  if (!queue.reference) {
+    backend::check(driver.clRetainCommandQueue(queue.handle), "keep a queue");
+    queue.reference = {queue.handle, driver.clReleaseCommandQueue};
+  }
+  return backend::create("create an event", driver.clReleaseEvent, driver.clCreateUserEvent,
+                         queue.context_handle);
+}
+
+void Interposer::add_proxy(const Command& command, const std::shared_ptr<Queue>& queue,
+                           Owned<cl_event> event) {
+  auto proxy = std::make_shared<Proxy>(
+      Proxy{event.get(), &window_->device().driver(), window_->end(), queue, command.type});
+  recent_proxies_.push_back(proxy);
+  proxies.add(event.get(), std::move(proxy));
+  *command.event = event.release();
+}
+
+// Nothing can be waiting for an unset proxy, so it may be set before its command has run.
+void Interposer::release_proxy(cl_event event) {
+  std::shared_ptr<Proxy> proxy = proxies.release(event);
+  if (!proxy) return;
+  if (std::exchange(proxy->is_unset, false)) {
+    const auto once_unlocked = [driver = proxy->driver](cl_event released) {
+      driver->clSetUserEventStatus(released, CL_COMPLETE);
+    };
+    discard(std::shared_ptr<_cl_event>{event, once_unlocked});
+  }
+  discard(std::move(proxy));
+}
+
+std::vector<cl_event> Interposer::without_proxies(std::span<const cl_event> events) {
+  std::vector<cl_event> replaced;
+  for (std::size_t i = 0; i < events.size() && !proxies.empty(); ++i) {
+    const std::shared_ptr<Proxy>& proxy = proxies.find(events[i]);
+    if (!proxy) continue;
+    if (!proxy->end->event) {
+      hand_over(proxy);
+      continue;
+    }
+    if (replaced.empty()) replaced.assign(events.begin(), events.end());
+    replaced[i] = proxy->end->event.get();
+  }
+  return replaced;
+}
+
+void Interposer::hand_over(std::shared_ptr<Proxy> proxy) {
+  if (!std::exchange(proxy->is_unset, false)) return;
+  proxy->driver->clRetainEvent(proxy->handle);
+  if (!proxy->end->is_issued) return proxies_to_complete_.push_back(std::move(proxy));
+  complete_with_window(proxy);
+}
+
+void Interposer::complete_with_window(const std::shared_ptr<Proxy>& proxy) {
+  const auto once_unlocked = [proxy](cl_event retained) {
+    cl_event end = proxy->end->event.get();
+    auto* const target = new std::pair{proxy->driver, retained};
+    if (end == nullptr ||
+        proxy->driver->clSetEventCallback(end, CL_COMPLETE, set_user_event, target) != CL_SUCCESS) {
+      set_user_event(nullptr, CL_OUT_OF_RESOURCES, target);
+    }
+  };
+  discard(std::shared_ptr<_cl_event>{proxy->handle, once_unlocked});
+}
+
+}  // namespace corun::run::opencl
