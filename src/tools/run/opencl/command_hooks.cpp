@@ -210,7 +210,7 @@ cl_int enqueue_write(const Driver& driver, cl_command_queue queue, cl_mem target
     const Candidate candidate{command};
     Interposer& state = candidate.state();
     const std::shared_ptr<MemObject> buffer = state.buffers.find(target);
-    Owned<cl_event> proxy{nullptr, nullptr};
+    NewProxyEvent proxy;
     bool overtakes =
         buffer && wait_count == 0 && candidate.can_join_window() &&
         candidate.queue()->is_in_order() &&

@@ -164,7 +164,7 @@ Obstacle Interposer::add_wait(cl_event event, const Queue& queue) {
 }
 
 void Interposer::admit(const Command& command, const std::shared_ptr<Queue>& queue,
-                       Owned<cl_event> proxy) {
+                       NewProxyEvent proxy) {
   window_->add_command(queue);
   if (proxy) add_proxy(command, queue, std::move(proxy));
   held_commands_.store(held_commands_ + 1, std::memory_order_relaxed);
@@ -178,7 +178,7 @@ void Interposer::admit(const Command& command, const std::shared_ptr<Queue>& que
 }
 
 cl_int Interposer::overtake(const Command& command, const std::shared_ptr<Queue>& queue,
-                            Owned<cl_event> proxy, const std::function<cl_int()>& enqueue) {
+                            NewProxyEvent proxy, const std::function<cl_int()>& enqueue) {
   Device& device = window_->device();
   const std::uint64_t number = windows_;
   cl_int status = CL_SUCCESS;

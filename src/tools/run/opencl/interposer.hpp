@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -103,7 +102,7 @@ class Interposer {
   Obstacle hold(const Command& command, const std::shared_ptr<Queue>& queue, std::uint64_t key,
                 Add add) {
     if (const Obstacle obstacle = consult_policy(key); !obstacle.empty()) return obstacle;
-    Owned<cl_event> proxy{nullptr, nullptr};
+    NewProxyEvent proxy;
     try {
       if (const Obstacle obstacle = open_window(command, *queue); !obstacle.empty())
         return obstacle;
@@ -122,13 +121,13 @@ class Interposer {
   /// and too many would still be unset.
   bool make_room_for_proxy(const Command& command, const Queue& queue);
   /// Returns the event for a command of the open window. It is null if the program wants none.
-  Owned<cl_event> make_proxy_event(const Command& command, Queue& queue);
+  NewProxyEvent make_proxy_event(const Command& command, Queue& queue);
   /// The program is about to release the event, which need not be a proxy.
   void release_proxy(cl_event event);
 
   /// Lets `enqueue` give the driver a command ahead of the open window, which then waits for it.
-  cl_int overtake(const Command& command, const std::shared_ptr<Queue>& queue,
-                  Owned<cl_event> proxy, const std::function<cl_int()>& enqueue);
+  cl_int overtake(const Command& command, const std::shared_ptr<Queue>& queue, NewProxyEvent proxy,
+                  const std::function<cl_int()>& enqueue);
 
   /// Gives all held commands to the driver, and ends the burst.
   void issue() {
@@ -177,13 +176,12 @@ class Interposer {
   Obstacle consult_policy(std::uint64_t key);
   Obstacle open_window(const Command& command, Queue& queue);
   Obstacle add_wait(cl_event event, const Queue& queue);
-  void admit(const Command& command, const std::shared_ptr<Queue>& queue, Owned<cl_event> proxy);
+  void admit(const Command& command, const std::shared_ptr<Queue>& queue, NewProxyEvent proxy);
   void end_burst();
   void issue_window();
   void unlock_and_destroy_discarded();
   void flush_queues(const Driver& driver) const;
-  void add_proxy(const Command& command, const std::shared_ptr<Queue>& queue,
-                 Owned<cl_event> event);
+  void add_proxy(const Command& command, const std::shared_ptr<Queue>& queue, NewProxyEvent event);
   /// The proxy is to reach the driver as it is, so it has to complete when its window does.
   void hand_over(std::shared_ptr<Proxy> proxy);
   /// The window must have been issued. This takes over a reference to the proxy's event.
@@ -205,7 +203,9 @@ class Interposer {
   bool is_overtaking_ = false;
   bool is_retiring_ = false;  ///< A thread is using the devices without the lock.
   std::vector<std::shared_ptr<Proxy>> proxies_to_complete_;
-  std::deque<std::weak_ptr<Proxy>> recent_proxies_;  ///< Every unset one is here, oldest first.
+  /// These are the proxies that the interposer has neither set nor arranged to set, by number.
+  std::map<std::uint64_t, std::shared_ptr<Proxy>> unset_proxies_;
+  std::uint64_t proxies_made_ = 0;
   std::string stop_reason_;
   bool has_failure_ = false;
 

@@ -127,7 +127,18 @@ struct Proxy {
   std::shared_ptr<WindowEnd> end;
   std::shared_ptr<Queue> queue;
   cl_command_type type;
-  bool is_unset = true;  ///< The interposer has neither set it nor arranged for that.
+  std::uint64_t number;  ///< A proxy that is made later has a greater one.
 };
+
+/// Disposes of a proxy's event that the program never got, because its command was refused.
+struct SetAndRelease {
+  const Driver* driver = nullptr;
+
+  void operator()(cl_event event) const {
+    driver->clSetUserEventStatus(event, CL_COMPLETE);
+    driver->clReleaseEvent(event);
+  }
+};
+using NewProxyEvent = std::unique_ptr<_cl_event, SetAndRelease>;
 
 }  // namespace corun::run::opencl

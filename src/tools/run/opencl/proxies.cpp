@@ -1,8 +1,9 @@
 // The life of a proxy, which is the user event that stands for a held command's own.
 //
-// A proxy stays unset while its command may be unfinished, in case it has to reach the driver as it
-// is. But NVIDIA's driver keeps every unset user event, even a released one, and takes longer to
-// make each new one: 0.7 ms after a few thousand. So each proxy is set once it is no longer needed.
+// A proxy stays unset while the program has it and its command may be unfinished, in case it has to
+// reach the driver as it is. But NVIDIA's driver keeps every unset user event, even a released one,
+// and takes longer to make each new one: 0.7 ms after a few thousand. So each proxy is set once it
+// is no longer needed.
 
 #include <memory>
 #include <utility>
@@ -37,36 +38,34 @@ cl_int status_of(const WindowEnd& end, const Driver& driver) {
 
 bool Interposer::make_room_for_proxy(const Command& command, const Queue& queue) {
   const std::size_t most = queue.is_on_gpu ? max_unset_proxies_on_gpu : max_unset_proxies_on_cpu;
-  while (command.event != nullptr && recent_proxies_.size() >= most) {
-    const std::shared_ptr<Proxy> oldest = recent_proxies_.front().lock();
-    if (oldest && oldest->is_unset) {
-      const cl_int status = status_of(*oldest->end, *oldest->driver);
-      if (status > CL_COMPLETE) return false;
-      oldest->is_unset = false;
-      oldest->driver->clSetUserEventStatus(oldest->handle, status);
-    }
-    recent_proxies_.pop_front();
+  while (command.event != nullptr && unset_proxies_.size() >= most) {
+    const Proxy& oldest = *unset_proxies_.begin()->second;
+    const cl_int status = status_of(*oldest.end, *oldest.driver);
+    if (status > CL_COMPLETE) return false;
+    oldest.driver->clSetUserEventStatus(oldest.handle, status);
+    unset_proxies_.erase(unset_proxies_.begin());
   }
   return true;
 }
 
-Owned<cl_event> Interposer::make_proxy_event(const Command& command, Queue& queue) {
+NewProxyEvent Interposer::make_proxy_event(const Command& command, Queue& queue) {
   const Driver& driver = window_->device().driver();
-  if (command.event == nullptr) return {nullptr, nullptr};
+  if (command.event == nullptr) return {};
   if (!queue.reference) {
     backend::check(driver.clRetainCommandQueue(queue.handle), "keep a queue");
     queue.reference = {queue.handle, driver.clReleaseCommandQueue};
   }
-  return backend::create("create an event", driver.clReleaseEvent, driver.clCreateUserEvent,
-                         queue.context_handle);
+  Owned<cl_event> event = backend::create("create an event", driver.clReleaseEvent,
+                                          driver.clCreateUserEvent, queue.context_handle);
+  return {event.release(), SetAndRelease{&driver}};
 }
 
 void Interposer::add_proxy(const Command& command, const std::shared_ptr<Queue>& queue,
-                           Owned<cl_event> event) {
-  auto proxy = std::make_shared<Proxy>(
-      Proxy{event.get(), &window_->device().driver(), window_->end(), queue, command.type});
-  recent_proxies_.push_back(proxy);
-  proxies.add(event.get(), std::move(proxy));
+                           NewProxyEvent event) {
+  auto proxy = std::make_shared<Proxy>(Proxy{event.get(), &window_->device().driver(),
+                                             window_->end(), queue, command.type, ++proxies_made_});
+  proxies.add(event.get(), proxy);
+  unset_proxies_.emplace_hint(unset_proxies_.end(), proxies_made_, std::move(proxy));
   *command.event = event.release();
 }
 
@@ -74,7 +73,7 @@ void Interposer::add_proxy(const Command& command, const std::shared_ptr<Queue>&
 void Interposer::release_proxy(cl_event event) {
   std::shared_ptr<Proxy> proxy = proxies.release(event);
   if (!proxy) return;
-  if (std::exchange(proxy->is_unset, false)) {
+  if (unset_proxies_.erase(proxy->number) > 0) {
     const auto once_unlocked = [driver = proxy->driver](cl_event released) {
       driver->clSetUserEventStatus(released, CL_COMPLETE);
     };
@@ -99,7 +98,7 @@ std::vector<cl_event> Interposer::without_proxies(std::span<const cl_event> even
 }
 
 void Interposer::hand_over(std::shared_ptr<Proxy> proxy) {
-  if (!std::exchange(proxy->is_unset, false)) return;
+  if (unset_proxies_.erase(proxy->number) == 0) return;
   proxy->driver->clRetainEvent(proxy->handle);
   if (!proxy->end->is_issued) return proxies_to_complete_.push_back(std::move(proxy));
   complete_with_window(proxy);
