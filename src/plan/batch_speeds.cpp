@@ -17,6 +17,8 @@ constexpr unsigned windows_between_samples = 512;
 constexpr double start_launches = 5;
 // This margin is against noise. A smaller loss is left to tuning.
 constexpr double clearly_slower = 1.25;
+// A few noisy samples in a hundred make a fast batch look slow.
+constexpr unsigned noisy_losses_for_verdict = 3;
 // The next sample comes when the time that the last one lost is this share of the time since.
 constexpr double share_for_samples = 0.02;
 
@@ -50,13 +52,17 @@ BatchSpeeds::Advice BatchSpeeds::advise(Key key, std::uint32_t launches, bool ma
 // than its launches would. A driver that sends several launches at once hides their cost from the
 // events, so they count for at least the host's time.
 void BatchSpeeds::record(Key key, const Sample& sample) {
-  const auto& [launches, batch, separate, scale, launch_us] = sample;
+  const auto& [launches, batch, separate, scale, launch_us, is_noisy] = sample;
   const double batch_us = batch.events_us - std::max(start_launches * launch_us, batch.enqueue_us);
   const double separate_us = scale * std::max(separate.events_us, separate.enqueue_us);
 
   const std::scoped_lock lock{mutex_};
   Entry& entry = entry_of(key);
   const bool slower = separate_us > 0 && batch_us > clearly_slower * separate_us;
+  if (slower && is_noisy && !entry.slower && ++entry.noisy_losses < noisy_losses_for_verdict) {
+    entry.sampling = false;  // The next window takes another.
+    return;
+  }
   // Each sample that agrees with the last makes it less likely that this was noise.
   entry = {.measured = true, .slower = slower, .patience = entry.slower ? 4 * entry.patience : 1};
   if (slower) {

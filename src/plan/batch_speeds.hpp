@@ -29,8 +29,9 @@ class BatchSpeeds {
     std::uint32_t batched_launches;
     Times batch;
     Times separate;
-    double scale;      ///< This many times as much work was batched as was separate.
-    double launch_us;  ///< No launch costs the host less.
+    double scale;           ///< This many times as much work was batched as was separate.
+    double launch_us;       ///< No launch costs the host less.
+    bool is_noisy = false;  ///< It cannot show by itself that a batch is slower.
   };
 
   static Key key_of(const KernelConfig& config, const Group& group);
@@ -50,6 +51,7 @@ class BatchSpeeds {
     unsigned windows = 0;     ///< This counts the windows since the last sample.
     double launches_due = 0;  ///< While it is slower, how many more go before the next sample.
     double patience = 1;
+    unsigned noisy_losses = 0;  ///< Batches have lost this many noisy samples in a row.
   };
 
   Entry& entry_of(Key key);

@@ -81,6 +81,8 @@ struct Concurrency {
   double launch_us = 0;              ///< No launch costs the host less.
   double node_us = 0;                ///< No node of a replayed graph takes less.
   bool concurrent_dispatch = false;  ///< Whether one stream runs the steps of a level together.
+  /// Whether a time between two events may be off by far more than a launch takes.
+  bool noisy_events = false;
 };
 
 }  // namespace corun::plan

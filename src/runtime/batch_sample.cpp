@@ -1,6 +1,8 @@
 #include "runtime/batch_sample.hpp"
 
 #include <algorithm>
+#include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -26,6 +28,20 @@ bool may_be_slower(const KernelState& kernel) {
   return bytes >= much_bytes;
 }
 
+/// Counts the first group's launches, and those that are in later groups only because one batch has
+/// no room for them.
+std::uint32_t launches_like_first(std::span<const plan::Group> groups) {
+  const auto sort_of = [](const plan::Group& group) {
+    return std::tuple{group.kind, group.large, group.config, group.stage, group.level};
+  };
+  std::uint32_t launches = 0;
+  for (const plan::Group& group : groups) {
+    if (sort_of(group) != sort_of(groups.front())) break;
+    launches += group.count;
+  }
+  return launches;
+}
+
 /// Moves launches from the front of `group` to the result, until that is `enough`.
 template <class Enough>
 plan::Group split_off(plan::Group& group, const Work& work, const plan::LevelGroups& level_groups,
@@ -44,7 +60,7 @@ plan::Group split_off(plan::Group& group, const Work& work, const plan::LevelGro
 }  // namespace
 
 std::unique_ptr<BatchSample> BatchSample::review(Work& work, const plan::LevelGroups& level_groups,
-                                                 double launch_us) {
+                                                 const plan::Concurrency& device) {
   std::unique_ptr<BatchSample> sample;
   std::vector<bool> reviewed;
   const auto groups = level_groups.groups();
@@ -58,19 +74,20 @@ std::unique_ptr<BatchSample> BatchSample::review(Work& work, const plan::LevelGr
     plan::KernelConfig& config = work.configs[group.config];
     const std::shared_ptr<KernelState>& kernel = work.kernels[group.config].kernel;
     const auto key = plan::BatchSpeeds::key_of(config, group);
-    const auto [slower, wants_sample] =
-        kernel->batch_speeds().advise(key, group.count, may_be_slower(*kernel), !sample);
+    const std::size_t index = &group - groups.data();
+    const auto [slower, wants_sample] = kernel->batch_speeds().advise(
+        key, launches_like_first(groups.subspan(index)), may_be_slower(*kernel), !sample);
     if (slower) config.batching = plan::KernelConfig::Batching::slower;
     if (wants_sample) {
-      sample = std::make_unique<BatchSample>(kernel, key, &group - groups.data(), launch_us);
+      sample = std::make_unique<BatchSample>(kernel, key, index, device);
     }
   }
   return sample;
 }
 
 BatchSample::BatchSample(std::shared_ptr<KernelState> kernel, plan::BatchSpeeds::Key key,
-                         std::size_t group, double launch_us)
-    : kernel_{std::move(kernel)}, key_{key}, group_{group}, launch_us_{launch_us} {}
+                         std::size_t group, const plan::Concurrency& device)
+    : kernel_{std::move(kernel)}, key_{key}, group_{group}, device_{device} {}
 
 BatchSample::~BatchSample() {
   if (kernel_) kernel_->batch_speeds().cancel(key_);
@@ -139,7 +156,8 @@ void BatchSample::report() {
         .batch = {starts_[separate]->microseconds_since(*starts_[batched]), enqueue_us_[batched]},
         .separate = {starts_[after]->microseconds_since(*starts_[separate]), enqueue_us_[separate]},
         .scale = scale_,
-        .launch_us = launch_us_};
+        .launch_us = device_.launch_us,
+        .is_noisy = device_.noisy_events};
     std::exchange(kernel_, nullptr)->batch_speeds().record(key_, sample);
   });
 }

@@ -21,10 +21,10 @@ class BatchSample {
   /// Marks the kernel configs whose batches are slower than their launches. Returns a sample if the
   /// kernel of one of them is due for it.
   static std::unique_ptr<BatchSample> review(Work& work, const plan::LevelGroups& level_groups,
-                                             double launch_us);
+                                             const plan::Concurrency& device);
 
   BatchSample(std::shared_ptr<KernelState> kernel, plan::BatchSpeeds::Key key, std::size_t group,
-              double launch_us);
+              const plan::Concurrency& device);
   BatchSample(const BatchSample&) = delete;
   BatchSample& operator=(const BatchSample&) = delete;
   ~BatchSample();
@@ -45,7 +45,7 @@ class BatchSample {
   std::shared_ptr<KernelState> kernel_;  ///< It is null once it has been told.
   plan::BatchSpeeds::Key key_;
   std::size_t group_;
-  double launch_us_;
+  plan::Concurrency device_;
   double scale_ = 1;  ///< How many times as much work is batched as is separate.
   std::array<plan::Schedule, parts> schedules_;
   std::array<std::unique_ptr<Executable>, parts> executables_;

@@ -66,7 +66,7 @@ Decision decide(DeviceState& device, const QueueOptions& options, plan::Planner&
     return {plan::spread(context, batch, options.strategy == Strategy::graph)};
   }
   // A plan's own trials show whether its batches are slower.
-  auto sample = replayed ? nullptr : BatchSample::review(work, level_groups, concurrency.launch_us);
+  auto sample = replayed ? nullptr : BatchSample::review(work, level_groups, concurrency);
   if (compilers.busy || sample) {
     return {.fixed = plan::spread(context, Batch::small, false),
             .provisional = true,

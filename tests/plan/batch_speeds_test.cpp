@@ -63,6 +63,28 @@ TEST(BatchSpeeds, TheTimeThatTheHostTakesToEnqueueCountsOnlyAgainstSeparateLaunc
   EXPECT_TRUE(is_slower({2000, 150}, {16, 40}));
 }
 
+TEST(BatchSpeeds, ABatchHasToLoseThreeNoisySamplesInARow) {
+  BatchSpeeds speeds;
+  const auto advice_after = [&](double ratio) {
+    speeds.record(1, {4, {40 * ratio, 0}, {40, 0}, 1, 0, true});
+    return speeds.advise(1, 100, false, true);
+  };
+  follow_advice(speeds, 2, false, 0.1);
+  for (const double last : {0.1, 10.0}) {
+    EXPECT_FALSE(advice_after(10).slower);
+    EXPECT_FALSE(advice_after(10).slower);
+    EXPECT_EQ(advice_after(last).slower, last > 1);
+  }
+}
+
+TEST(BatchSpeeds, ANoisyLossIsSampledAgainInTheNextWindow) {
+  BatchSpeeds speeds;
+  follow_advice(speeds, 2, false, 0.1);
+  ASSERT_TRUE(speeds.advise(1, 100, false, true).wants_sample);
+  speeds.record(1, {4, {400, 0}, {40, 0}, 1, 0, true});
+  EXPECT_TRUE(speeds.advise(1, 100, false, true).wants_sample);
+}
+
 TEST(BatchSpeeds, OneSampleIsUnderWayAtATime) {
   BatchSpeeds speeds;
   EXPECT_FALSE(speeds.advise(1, 100, true, false).wants_sample);

@@ -53,7 +53,10 @@ class Backend final : public detail::Backend {
     const unsigned streams = measured != nullptr && measured->refusal.empty()
                                  ? measured->queues
                                  : std::min(info().compute_units, most);
-    return {.streams = std::max(streams, 1U), .max_streams = most, .launch_us = 2};
+    return {.streams = std::max(streams, 1U),
+            .max_streams = most,
+            .launch_us = 2,
+            .noisy_events = true};
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return context_->info(); }
