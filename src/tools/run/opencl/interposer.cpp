@@ -269,9 +269,7 @@ void Interposer::stop_holding(const std::string& reason) {
 
   // What the hooks do not see must find the queues and the events in order too.
   rejoin_all();
-  std::vector<std::shared_ptr<Proxy>> all_proxies;
-  proxies.for_each([&](cl_event /*handle*/, const auto& proxy) { all_proxies.push_back(proxy); });
-  for (const std::shared_ptr<Proxy>& proxy : all_proxies) hand_over(proxy);
+  while (!unset_proxies_.empty()) hand_over(unset_proxies_.begin()->second);
 }
 
 bool Interposer::tick() {

@@ -123,11 +123,12 @@ struct Kernel {
 /// knows, and the hooks put the end of its window in its place.
 struct Proxy {
   cl_event handle;
-  const Driver* driver;
   std::shared_ptr<WindowEnd> end;
   std::shared_ptr<Queue> queue;
   cl_command_type type;
   std::uint64_t number;  ///< A proxy that is made later has a greater one.
+
+  [[nodiscard]] const Driver& driver() const { return end->device->driver(); }
 };
 
 /// Disposes of a proxy's event that the program never got, because its command was refused.

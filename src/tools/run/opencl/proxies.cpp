@@ -23,14 +23,15 @@ void set_user_event(cl_event /*reached*/, cl_int status, void* data) {
   target->first->clReleaseEvent(target->second);
 }
 
-/// Returns the status of a window's end, as an event's is given.
-cl_int status_of(const WindowEnd& end, const Driver& driver) {
+/// Returns the status of a window's end, as an event's is given. A query that fails must not count
+/// as complete, as it would with `get_info`.
+cl_int status_of(const WindowEnd& end) {
   if (!end.is_issued) return CL_QUEUED;
   if (!end.event) return CL_OUT_OF_RESOURCES;
   if (end.is_reached) return CL_COMPLETE;
   cl_int status = CL_QUEUED;
-  driver.clGetEventInfo(end.event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
-                        nullptr);
+  end.device->driver().clGetEventInfo(end.event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                      sizeof status, &status, nullptr);
   return status;
 }
 
@@ -40,9 +41,9 @@ bool Interposer::make_room_for_proxy(const Command& command, const Queue& queue)
   const std::size_t most = queue.is_on_gpu ? max_unset_proxies_on_gpu : max_unset_proxies_on_cpu;
   while (command.event != nullptr && unset_proxies_.size() >= most) {
     const Proxy& oldest = *unset_proxies_.begin()->second;
-    const cl_int status = status_of(*oldest.end, *oldest.driver);
+    const cl_int status = status_of(*oldest.end);
     if (status > CL_COMPLETE) return false;
-    oldest.driver->clSetUserEventStatus(oldest.handle, status);
+    oldest.driver().clSetUserEventStatus(oldest.handle, status);
     unset_proxies_.erase(unset_proxies_.begin());
   }
   return true;
@@ -62,8 +63,8 @@ NewProxyEvent Interposer::make_proxy_event(const Command& command, Queue& queue)
 
 void Interposer::add_proxy(const Command& command, const std::shared_ptr<Queue>& queue,
                            NewProxyEvent event) {
-  auto proxy = std::make_shared<Proxy>(Proxy{event.get(), &window_->device().driver(),
-                                             window_->end(), queue, command.type, ++proxies_made_});
+  auto proxy = std::make_shared<Proxy>(
+      Proxy{event.get(), window_->end(), queue, command.type, ++proxies_made_});
   proxies.add(event.get(), proxy);
   unset_proxies_.emplace_hint(unset_proxies_.end(), proxies_made_, std::move(proxy));
   *command.event = event.release();
@@ -74,8 +75,8 @@ void Interposer::release_proxy(cl_event event) {
   std::shared_ptr<Proxy> proxy = proxies.release(event);
   if (!proxy) return;
   if (unset_proxies_.erase(proxy->number) > 0) {
-    const auto once_unlocked = [driver = proxy->driver](cl_event released) {
-      driver->clSetUserEventStatus(released, CL_COMPLETE);
+    const auto once_unlocked = [&driver = proxy->driver()](cl_event released) {
+      driver.clSetUserEventStatus(released, CL_COMPLETE);
     };
     discard(std::shared_ptr<_cl_event>{event, once_unlocked});
   }
@@ -99,7 +100,7 @@ std::vector<cl_event> Interposer::without_proxies(std::span<const cl_event> even
 
 void Interposer::hand_over(std::shared_ptr<Proxy> proxy) {
   if (unset_proxies_.erase(proxy->number) == 0) return;
-  proxy->driver->clRetainEvent(proxy->handle);
+  proxy->driver().clRetainEvent(proxy->handle);
   if (!proxy->end->is_issued) return proxies_to_complete_.push_back(std::move(proxy));
   complete_with_window(proxy);
 }
@@ -107,9 +108,9 @@ void Interposer::hand_over(std::shared_ptr<Proxy> proxy) {
 void Interposer::complete_with_window(const std::shared_ptr<Proxy>& proxy) {
   const auto once_unlocked = [proxy](cl_event retained) {
     cl_event end = proxy->end->event.get();
-    auto* const target = new std::pair{proxy->driver, retained};
-    if (end == nullptr ||
-        proxy->driver->clSetEventCallback(end, CL_COMPLETE, set_user_event, target) != CL_SUCCESS) {
+    auto* const target = new std::pair{&proxy->driver(), retained};
+    if (end == nullptr || proxy->driver().clSetEventCallback(end, CL_COMPLETE, set_user_event,
+                                                             target) != CL_SUCCESS) {
       set_user_event(nullptr, CL_OUT_OF_RESOURCES, target);
     }
   };
