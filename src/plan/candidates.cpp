@@ -66,6 +66,14 @@ bool has_only_small_transfers(const PlanContext& context) {
   });
 }
 
+/// The same holds for launches of short kernels, if their blocks all fit on the device at once.
+bool has_only_short_launches(const PlanContext& context) {
+  return std::ranges::all_of(context.level_groups.groups(), [&](const Group& group) {
+    return group.kind == Task::Kind::launch && context.configs[group.config].is_short &&
+           group.size <= context.configs[group.config].resident_blocks;
+  });
+}
+
 /// Whether some batch has enough blocks to be coarsened.
 bool can_coarsen(const PlanContext& context, Batch batch) {
   return std::ranges::any_of(context.level_groups.groups(), [&](const Group& group) {
@@ -92,11 +100,13 @@ Choice spread(const PlanContext& context, Batch batch, bool graph) {
 std::vector<Candidate> candidates(const PlanContext& context) {
   const Concurrency& device = context.device;
   const bool graph = context.replayed && estimate(context, Batch::small, 1).steps > 1;
-  const Choice guess = spread(context, Batch::small, graph);
+  Choice guess = spread(context, Batch::small, graph);
   const Estimate first = estimate(context, guess.batch, guess.streams);
 
-  if (!context.replayed && first.steps < many_steps && has_only_small_transfers(context))
-    return {Candidate{}};
+  if (!context.replayed && first.steps < many_steps) {
+    if (has_only_small_transfers(context)) return {Candidate{}};
+    if (has_only_short_launches(context)) guess.streams = 1;
+  }
 
   std::vector<Candidate> result{{guess}};
   if (device.concurrent_dispatch) return result;

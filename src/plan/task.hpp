@@ -59,6 +59,7 @@ struct KernelConfig {
       0;                    ///< Distinct allocations that one batch can take; 0 for any number.
   std::string_view reason;  ///< Why batching is refused or, when it is ready, why runs are.
   bool may_wait = true;     ///< It could be polling memory for a signal, even one from the host.
+  bool is_short = false;    ///< A block is known to take no longer than a launch takes the host.
 };
 
 /// The tasks of a window or a plan, with what they access.

@@ -167,5 +167,17 @@ TEST(Inspect, SeesWhatMakesBlocksWaitForOneAnother) {
   EXPECT_FALSE(plain.grid_sync || plain.may_wait);
 }
 
+TEST(Inspect, AKernelIsShortWithoutLoopsSleepsOrManyInstructions) {
+  const auto is_short = [](const std::string& body) {
+    return inspect(Module{testing::module_with(body)}, "k").is_short;
+  };
+  EXPECT_TRUE(is_short("@%p1 bra done; st.global.u32 [%rd1], %r1; done:"));
+  EXPECT_FALSE(is_short("again: st.global.u32 [%rd1], %r1; @%p1 bra again;"));
+  EXPECT_FALSE(is_short("nanosleep.u32 1000;"));
+  std::string many;
+  for (int i = 0; i < 200; ++i) many += "add.u32 %r1, %r1, 1;";
+  EXPECT_FALSE(is_short(many));
+}
+
 }  // namespace
 }  // namespace corun::ptx

@@ -183,6 +183,21 @@ TEST(Planner, ManyUnbatchedLaunchesMayTryKeptGraphsButAPipelineMayNot) {
   EXPECT_TRUE(std::ranges::none_of(candidates(work.context()), is_graph));
 }
 
+TEST(Planner, AFewShortLaunchesStartOnOneStreamAndMayTryMore) {
+  Example work;
+  work.launch(0, 0);
+  work.launch(1, 1);
+  work.configs[0].is_short = true;
+  EXPECT_EQ(work.guess().streams, 2U);
+  work.configs[1].is_short = true;
+  EXPECT_EQ(work.guess().streams, 1U);
+  EXPECT_TRUE(std::ranges::any_of(candidates(work.context()), [](const Candidate& candidate) {
+    return candidate.choice.streams == 2;
+  }));
+  work.tasks[1].size = 2 * work.configs[1].resident_blocks;
+  EXPECT_EQ(work.guess().streams, 2U);
+}
+
 TEST(Planner, APipelineIsNotTriedOnOneStream) {
   const auto has_one_stream = [](const Candidate& candidate) {
     return candidate.choice.streams == 1;

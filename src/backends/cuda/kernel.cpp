@@ -284,6 +284,7 @@ void Kernel::describe(const detail::BlockShape& block, bool /*relaxed_math*/,
 
   config.fits_graph = cooperative() == Cooperative::no;
   config.may_wait = source_.inspection.may_wait || !source_.code.ptx || implicit().unknown;
+  config.is_short = source_.inspection.is_short;
 
   const Batched* const compiled = batched_.get();
   config.reason = refusal_.empty() && compiled != nullptr ? compiled->refusal : refusal_;

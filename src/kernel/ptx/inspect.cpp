@@ -57,6 +57,26 @@ std::optional<std::string> fingerprint(const Module& module, std::string_view en
   return result;
 }
 
+// A loop needs a branch to a label that has come before it.
+bool is_short(const Kernel& kernel) {
+  constexpr std::size_t max_instructions = 128;
+  std::size_t instructions = 0;
+  std::vector<std::string_view> labels;
+  for (const Statement& statement : kernel.entry().statements) {
+    if (statement.kind == Statement::Kind::label) labels.push_back(Lexer{statement.text}.next());
+    if (!statement.is_instruction()) continue;
+    const auto is_target = [&](std::string_view label) {
+      return std::ranges::count(statement.operands, label, &Operand::text) > 0;
+    };
+    if (++instructions > max_instructions ||
+        one_of(statement.opcode, {"brx", "call", "nanosleep"}) ||
+        (statement.opcode == "bra" && std::ranges::any_of(labels, is_target))) {
+      return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 Inspection inspect(const Module& module, std::string_view entry) {
@@ -82,6 +102,7 @@ Inspection inspect(const Module& module, std::string_view entry) {
   result.may_wait = may_poll(kernel);
   result.has_effects = std::ranges::any_of(
       kernel.system_calls, [](const Function* call) { return call->name != "__assertfail"; });
+  result.is_short = is_short(kernel);
   result.dynamic_stack = has_dynamic_stack(kernel);
   result.parameters = pack_parameters(kernel.entry().function);
   return result;

@@ -51,6 +51,8 @@ struct Inspection {
   bool grid_sync_is_uncertain = false;
   bool may_wait = false;     ///< It could be polling memory for another block's signal.
   bool has_effects = false;  ///< It calls printf, malloc or free.
+  /// It has few instructions, and no loop, call or sleep, so a block ends within microseconds.
+  bool is_short = false;
   /// Recursion or alloca makes the size of its stack unknown, so its frames must not grow.
   bool dynamic_stack = false;
   std::vector<Parameter> parameters;
