@@ -335,6 +335,7 @@ void ContextState::issue(IssueCause cause, bool ends_burst) {
   size_at_last_tick_ = ticks_held_ = ticks_idle_ = 0;
   const Issuer::Hints hints = window_policy_.hints_for(issuing_, cause);
   lock.unlock();
+  count_pooled_streams();
 
   Issuer::Outcome outcome;
   guarded([&] {
@@ -446,15 +447,19 @@ std::optional<CUresult> ContextState::stage(CUdeviceptr to, CUdeviceptr from, st
 
 CUstream ContextState::reuse_stream(unsigned flags) {
   const IssueLock lock{*this};
-  const std::scoped_lock tables{hold_mutex_};
   if (flags > CU_STREAM_NON_BLOCKING || has_failed_ || !why_nothing_is_held().empty())
     return nullptr;
   const Stream* stream = nullptr;
   despite_failure(
       [&] { stream = streams_.take_from_pool(flags == CU_STREAM_DEFAULT, window_number_); });
   if (stream == nullptr) return nullptr;
-  counts().pooled_streams.add(1);
+  ++streams_to_count_;
+  if (!has_held_) count_pooled_streams();
   return stream->handle;
+}
+
+void ContextState::count_pooled_streams() {
+  if (streams_to_count_ > 0) counts().pooled_streams.add(std::exchange(streams_to_count_, 0));
 }
 
 void ContextState::add_stream(CUstream stream, unsigned flags, int priority) {
@@ -474,21 +479,21 @@ std::optional<CUresult> ContextState::destroy_stream(CUstream stream_handle) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   {
     const IssueLock lock{*this};
-    const std::scoped_lock tables{hold_mutex_};
-    Stream* const stream = streams_.find(stream_handle);
-    if (stream == nullptr && streams_.look_up(stream_handle) != nullptr)
-      return CUDA_ERROR_INVALID_HANDLE;
+    Stream* const stream = streams_.look_up(stream_handle);
     if (stream == nullptr || stream->is_legacy()) return {};
+    if (!stream->is_live) return CUDA_ERROR_INVALID_HANDLE;
     // A query shows a fault, which this call has to return too, but it would invalidate a capture.
-    const CUresult status = !why_nothing_is_held().empty()
-                                ? driver()->cuStreamIsCapturing(stream_handle, &capture)
+    const bool holds = why_nothing_is_held().empty();
+    const CUresult status = !holds        ? driver()->cuStreamIsCapturing(stream_handle, &capture)
                             : has_failed_ ? driver()->cuStreamQuery(stream_handle)
                                           : CUDA_SUCCESS;
     if ((status == CUDA_SUCCESS || status == CUDA_ERROR_NOT_READY) &&
-        capture == CU_STREAM_CAPTURE_STATUS_NONE && !has_stopped_holding()) {
+        capture == CU_STREAM_CAPTURE_STATUS_NONE && (holds || !has_stopped_holding())) {
       despite_failure([&] {
         streams_.give_to_pool(*stream);
-        if (why_nothing_is_held().empty()) streams_.trim_pool(window_number_);
+        if (!streams_.pool_needs_trimming() || !why_nothing_is_held().empty()) return;
+        const std::scoped_lock tables{hold_mutex_};
+        streams_.trim_pool(window_number_);
       });
       return CUDA_SUCCESS;
     }

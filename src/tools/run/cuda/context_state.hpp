@@ -33,7 +33,8 @@ struct StreamUse {
 ///
 /// It has two locks, so that the program can go on adding commands while the deadline's thread
 /// issues earlier ones. The first is for issuing, and for all that calls the driver. The second is
-/// for the open window and the policy. The tables change only under both.
+/// for the open window and the policy. The tables change only under both. A stream enters or
+/// leaves the pool under the first alone, because the program may not be using it meanwhile.
 class ContextState {
  public:
   /// What became of a launch.
@@ -125,6 +126,7 @@ class ContextState {
   void prepare_to_hold();
   void follow_loop(const Verdict& verdict);
   void issue(IssueCause cause, bool ends_burst);
+  void count_pooled_streams();
   template <class Action>
   void guarded(Action action);
   void release();
@@ -134,6 +136,8 @@ class ContextState {
   std::optional<Issuer> issuer_;
   Window issuing_;
   std::atomic<bool> is_preparing_ = false;  ///< A kernel may be under analysis.
+  /// Streams that come from the pool while a window is open are counted when it is issued.
+  std::uint64_t streams_to_count_ = 0;
 
   Mutex hold_mutex_;
   Window window_;

@@ -165,12 +165,16 @@ void StreamTable::give_to_pool(Stream& stream) {
   pool_.push_back(&stream);
 }
 
+bool StreamTable::pool_needs_trimming() const {
+  return !pool_.empty() && (pool_.size() > max_pooled_streams || !pool_.front()->is_reusable);
+}
+
 // A stream stays for as long as its work may wait, so that the driver can be asked about it.
 void StreamTable::trim_pool(std::uint64_t window) {
-  while (!pool_.empty() && (pool_.size() > max_pooled_streams || !pool_.front()->is_reusable)) {
+  while (pool_needs_trimming()) {
     Stream& oldest = *pool_.front();
     if (oldest.held_in == window || (oldest.needs_join && !is_idle(oldest))) return;
-    pool_.pop_front();
+    pool_.erase(pool_.begin());
     driver()->cuStreamDestroy(oldest.handle);
     remove(oldest);
   }
@@ -191,11 +195,7 @@ Stream* StreamTable::take_from_pool(bool is_blocking, std::uint64_t window) {
       return nullptr;
   }
   Stream* const stream = *found;
-  if (std::next(found) == pool_.end()) {
-    pool_.pop_back();  // This is far quicker.
-  } else {
-    pool_.erase(found);
-  }
+  pool_.erase(found);
   stream->is_live = true;
   stream->unused_since = unknown_calls_;
   return stream;

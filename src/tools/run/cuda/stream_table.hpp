@@ -3,12 +3,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "hal/backend.hpp"
 #include "tools/run/cuda/driver.hpp"
@@ -106,6 +106,7 @@ class StreamTable {
                    std::shared_ptr<detail::Event> end);
 
   void give_to_pool(Stream& stream);
+  [[nodiscard]] bool pool_needs_trimming() const;
   /// `window` numbers the one that is being filled, and all earlier ones must have been issued.
   void trim_pool(std::uint64_t window);
   Stream* take_from_pool(bool is_blocking, std::uint64_t window);
@@ -125,7 +126,7 @@ class StreamTable {
   std::unordered_map<CUstream, Stream> streams_;
   Stream* last_found_ = nullptr;
   std::atomic<CUstream> prepared_ahead_ = nullptr;
-  std::deque<Stream*> pool_;  ///< The stream that was destroyed last is at the back.
+  std::vector<Stream*> pool_;  ///< The stream that was destroyed last is at the back.
   bool any_may_wait_ = false;
   bool all_may_wait_ = true;  ///< This stands for setting the flags of every stream.
 
