@@ -108,6 +108,8 @@ Obstacle Interposer::consult_policy(std::uint64_t key) {
       --history.chains_left;
       policy_.discard_span();
     }
+    // Proxies that the program keeps would go on slowing the driver after holding has ended.
+    if (burst_is_chain_ || !policy_.span_holds()) set_finished_proxies(0);
   }
   if (burst_is_chain_) return "the commands around it could not run together when they were held";
   if (holds) return {};

@@ -181,6 +181,8 @@ class Interposer {
   void issue_window();
   void unlock_and_destroy_discarded();
   void flush_queues(const Driver& driver) const;
+  /// Sets the oldest proxies until few enough are unset. Returns false at an unfinished command.
+  bool set_finished_proxies(std::size_t most_left);
   void add_proxy(const Command& command, const std::shared_ptr<Queue>& queue, NewProxyEvent event);
   /// The proxy is to reach the driver as it is, so it has to complete when its window does.
   void hand_over(std::shared_ptr<Proxy> proxy);

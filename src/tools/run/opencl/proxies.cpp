@@ -37,9 +37,8 @@ cl_int status_of(const WindowEnd& end) {
 
 }  // namespace
 
-bool Interposer::make_room_for_proxy(const Command& command, const Queue& queue) {
-  const std::size_t most = queue.is_on_gpu ? max_unset_proxies_on_gpu : max_unset_proxies_on_cpu;
-  while (command.event != nullptr && unset_proxies_.size() >= most) {
+bool Interposer::set_finished_proxies(std::size_t most_left) {
+  while (unset_proxies_.size() > most_left) {
     const Proxy& oldest = *unset_proxies_.begin()->second;
     const cl_int status = status_of(*oldest.end);
     if (status > CL_COMPLETE) return false;
@@ -47,6 +46,11 @@ bool Interposer::make_room_for_proxy(const Command& command, const Queue& queue)
     unset_proxies_.erase(unset_proxies_.begin());
   }
   return true;
+}
+
+bool Interposer::make_room_for_proxy(const Command& command, const Queue& queue) {
+  const std::size_t most = queue.is_on_gpu ? max_unset_proxies_on_gpu : max_unset_proxies_on_cpu;
+  return command.event == nullptr || set_finished_proxies(most - 1);
 }
 
 NewProxyEvent Interposer::make_proxy_event(const Command& command, Queue& queue) {
