@@ -48,29 +48,18 @@ cl_int status_in_driver(cl_event event) {
 }
 
 // NVIDIA's driver gets slower with every user event that is left unset.
-TEST_F(Scene, AReleasedEventIsNotLeftUnfinishedInTheDriver) {
+TEST_F(Scene, EventsThatAreKeptAreNotLeftUnfinishedInTheDriver) {
   if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind's events have no table of functions";
-  cl_event event = nullptr;
-  wave();
-  wave(queue_, &event);
-  check(driver_of(event).clRetainEvent(event));
-  check(clReleaseEvent(event));
-  check(clFinish(queue_));
-  check(status_in_driver(event), CL_COMPLETE);
-  check(driver_of(event).clReleaseEvent(event));
-}
-
-TEST_F(Scene, OldEventsThatAreKeptAreNotLeftUnfinishedInTheDriver) {
-  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind's events have no table of functions";
-  std::vector<cl_event> events(10'000);
+  std::vector<cl_event> events(1000);
   for (std::size_t i = 0; i < events.size(); ++i) {
-    if (i == events.size() / 2) check(clFinish(queue_));
     if (i % 200 == 0) wave();
     check(clEnqueueMarkerWithWaitList(queue_, 0, nullptr, &events[i]));
   }
-  check(status_in_driver(events.front()), CL_COMPLETE);
   EXPECT_EQ(read(buffers_[0], events), expected_[0]);
-  for (cl_event event : events) check(clReleaseEvent(event));
+  for (cl_event event : events) {
+    check(status_in_driver(event), CL_COMPLETE);
+    check(clReleaseEvent(event));
+  }
 }
 
 TEST_F(Scene, AWaitListOrdersTwoQueues) {
@@ -251,7 +240,7 @@ TEST_F(Scene, AProfiledEventHasItsTimes) {
   EXPECT_GE(info<cl_ulong>(clGetEventProfilingInfo, *event, CL_PROFILING_COMMAND_END), start);
 }
 
-// These make `corun run` stop holding for good, so they come last, or in a process of their own.
+// These make `corun run` stop holding for good, so each needs a process of its own.
 using LastScene = Scene;
 
 TEST_F(LastScene, ANativeKernelFollowsTheLaunchesBeforeIt) {
@@ -276,6 +265,24 @@ TEST_F(LastScene, ANativeKernelFollowsTheLaunchesBeforeIt) {
   check(clFinish(queue_));
   EXPECT_EQ(first_word, expected_[0][0]);
   wave(queue_, nullptr, {*event});
+}
+
+// An extension's function takes its wait list straight to the driver, as this read does.
+TEST_F(LastScene, AnEventServesAnExtensionThatIsLookedUpLater) {
+  cl_command_queue other = new_queue();
+  cl_event* const event = new_event();
+  for (int i = 0; i < 200; ++i) wave();
+  wave(queue_, event);
+  check(clFlush(queue_));
+  auto* const platform = info<cl_platform_id>(clGetDeviceInfo, rig().device, CL_DEVICE_PLATFORM);
+  if (clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR") == nullptr &&
+      clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueAcquireGLObjects") == nullptr) {
+    GTEST_SKIP() << "skipped: no extension enqueues commands";
+  }
+  Words found(words);
+  check(driver_of(*event).clEnqueueReadBuffer(other, buffers_[0], CL_TRUE, 0, bytes, found.data(),
+                                              1, event, nullptr));
+  EXPECT_EQ(found, expected_[0]);
 }
 
 }  // namespace

@@ -210,15 +210,14 @@ cl_int enqueue_write(const Driver& driver, cl_command_queue queue, cl_mem target
     const Candidate candidate{command};
     Interposer& state = candidate.state();
     const std::shared_ptr<MemObject> buffer = state.buffers.find(target);
-    NewProxyEvent proxy;
-    bool overtakes =
+    NewProxyEvent proxy{nullptr, nullptr};
+    const bool overtakes =
         buffer && wait_count == 0 && candidate.can_join_window() &&
         candidate.queue()->is_in_order() &&
-        state.window()->lets_write_overtake(*buffer, detail::place_of(host).at, bytes) &&
-        state.make_room_for_proxy(command, *candidate.queue());
+        state.window()->lets_write_overtake(*buffer, detail::place_of(host).at, bytes);
     if (overtakes)
       despite_failure([&] { proxy = state.make_proxy_event(command, *candidate.queue()); });
-    if (overtakes && (proxy || event == nullptr)) {
+    if (overtakes && (proxy || event == nullptr) && candidate.can_join_window()) {
       return state.overtake(command, candidate.queue(), std::move(proxy), [&] {
         return driver.clEnqueueWriteBuffer(queue, target, CL_FALSE, offset, bytes, host, 0, nullptr,
                                            nullptr);
@@ -265,6 +264,7 @@ void* find_extension(const Driver& driver, Parameters... arguments) {
   const std::string_view name = std::get<sizeof...(Parameters) - 1>(std::tuple{arguments...});
   if (name.starts_with("clEnqueue") || name.starts_with("clSetKernelArg")) {
     locked()->stop_holding(text("the program looked up ", name, ", whose calls corun cannot see"));
+    Interposer::wait_for_proxies();
   }
   return found;
 }

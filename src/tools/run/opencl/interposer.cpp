@@ -108,8 +108,6 @@ Obstacle Interposer::consult_policy(std::uint64_t key) {
       --history.chains_left;
       policy_.discard_span();
     }
-    // Proxies that the program keeps would go on slowing the driver after holding has ended.
-    if (burst_is_chain_ || !policy_.span_holds()) set_finished_proxies(0);
   }
   if (burst_is_chain_) return "the commands around it could not run together when they were held";
   if (holds) return {};
@@ -122,10 +120,6 @@ Obstacle Interposer::consult_policy(std::uint64_t key) {
 Obstacle Interposer::open_window(const Command& command, Queue& queue) {
   if (window_ && (&window_->device() != queue.device || window_->is_full())) issue();
   if (!stop_reason_.empty()) return stop_reason_;
-  if (!make_room_for_proxy(command, queue)) {
-    return "the program kept the events of too many unfinished commands; ask only for those that "
-           "it needs";
-  }
   if (!window_) {
     if (queue.device->retire_finished() >= max_windows_in_flight) {
       return "the device was far behind the program";
@@ -210,7 +204,7 @@ void Interposer::issue_window() {
     flush_queues(window->device().driver());
     outcome = window->issue();
   }
-  for (const auto& proxy : std::exchange(proxies_to_complete_, {})) complete_with_window(proxy);
+  complete_substitute(window->end());
   discard(std::move(window));
 
   constexpr std::uint16_t max_chains_seen = 10;
@@ -269,9 +263,8 @@ void Interposer::stop_holding(const std::string& reason) {
   stop_reason_ = reason;
   counts().problem.set(text("corun stopped holding OpenCL commands, because ", reason, '.'));
 
-  // What the hooks do not see must find the queues and the events in order too.
+  // What the hooks do not see must find the queues in order too.
   rejoin_all();
-  while (!unset_proxies_.empty()) hand_over(unset_proxies_.begin()->second);
 }
 
 bool Interposer::tick() {

@@ -102,11 +102,11 @@ class Interposer {
   Obstacle hold(const Command& command, const std::shared_ptr<Queue>& queue, std::uint64_t key,
                 Add add) {
     if (const Obstacle obstacle = consult_policy(key); !obstacle.empty()) return obstacle;
-    NewProxyEvent proxy;
+    NewProxyEvent proxy{nullptr, nullptr};
     try {
+      proxy = make_proxy_event(command, *queue);
       if (const Obstacle obstacle = open_window(command, *queue); !obstacle.empty())
         return obstacle;
-      proxy = make_proxy_event(command, *queue);
       add(*window_);
     } catch (const std::exception&) {
       // Without an event from the driver, or by the library's checks, it is not one to hold.
@@ -117,13 +117,14 @@ class Interposer {
     return {};
   }
 
-  /// Sets the oldest proxies whose commands have ended. Returns false if the command wants an event
-  /// and too many would still be unset.
-  bool make_room_for_proxy(const Command& command, const Queue& queue);
-  /// Returns the event for a command of the open window. It is null if the program wants none.
+  /// Returns the event for a command that is about to be held, or null if the program wants none. A
+  /// callback from inside the driver may issue the open window meanwhile.
   NewProxyEvent make_proxy_event(const Command& command, Queue& queue);
   /// The program is about to release the event, which need not be a proxy.
   void release_proxy(cl_event event);
+  /// Waits for the commands of all proxies, which may then reach the driver as they are. Call it
+  /// without the lock, after `stop_holding`.
+  static void wait_for_proxies();
 
   /// Lets `enqueue` give the driver a command ahead of the open window, which then waits for it.
   cl_int overtake(const Command& command, const std::shared_ptr<Queue>& queue, NewProxyEvent proxy,
@@ -181,13 +182,11 @@ class Interposer {
   void issue_window();
   void unlock_and_destroy_discarded();
   void flush_queues(const Driver& driver) const;
-  /// Sets the oldest proxies until few enough are unset. Returns false at an unfinished command.
-  bool set_finished_proxies(std::size_t most_left);
   void add_proxy(const Command& command, const std::shared_ptr<Queue>& queue, NewProxyEvent event);
-  /// The proxy is to reach the driver as it is, so it has to complete when its window does.
-  void hand_over(std::shared_ptr<Proxy> proxy);
-  /// The window must have been issued. This takes over a reference to the proxy's event.
-  void complete_with_window(const std::shared_ptr<Proxy>& proxy);
+  /// It is null only if the driver cannot make an event, and a call that takes it then fails.
+  cl_event event_behind(const Proxy& proxy);
+  /// The window must have been issued.
+  void complete_substitute(const std::shared_ptr<WindowEnd>& end);
   [[nodiscard]] std::vector<std::shared_ptr<Device>> open_devices() const;
   bool tick();
   static void watch_for_exit();
@@ -204,10 +203,6 @@ class Interposer {
   Window* issuing_ = nullptr;
   bool is_overtaking_ = false;
   bool is_retiring_ = false;  ///< A thread is using the devices without the lock.
-  std::vector<std::shared_ptr<Proxy>> proxies_to_complete_;
-  /// These are the proxies that the interposer has neither set nor arranged to set, by number.
-  std::map<std::uint64_t, std::shared_ptr<Proxy>> unset_proxies_;
-  std::uint64_t proxies_made_ = 0;
   std::string stop_reason_;
   bool has_failure_ = false;
 

@@ -27,6 +27,9 @@ struct WindowEnd {
   bool is_issued = false;
   /// Once the window is issued, this completes when all its commands have.
   Owned<cl_event> event{nullptr, nullptr};
+  /// This user event is made if a proxy is used while there is no `event`, because the window is
+  /// still being issued or has failed. It ends as the window does.
+  Owned<cl_event> substitute{nullptr, nullptr};
   std::atomic<bool> is_reached = false;  ///< A wait has shown that it is complete.
 };
 
@@ -50,7 +53,7 @@ struct Queue {
   std::atomic<std::uint64_t> chained_steps = 0;
   std::uint64_t awaited = 0;  ///< The device's next window already comes after this many of them.
   std::uint64_t flushed = 0;  ///< The interposer has flushed this many of them.
-  /// An event keeps its queue alive, so the first proxy takes this reference.
+  /// An event keeps its queue alive, so the first proxy that is a user event takes this.
   Owned<cl_command_queue> reference{nullptr, nullptr};
 
   [[nodiscard]] std::uint64_t all_passed() const { return passed + chained_steps / 2; }
@@ -119,27 +122,15 @@ struct Kernel {
   std::shared_ptr<PreparedKernel> last_prepared;
 };
 
-/// The event of a held command. The program gets a user event, so its handle is one that the driver
-/// knows, and the hooks put the end of its window in its place.
+/// The event of a held command. The program gets a marker's event or a user event, so its handle is
+/// one that the driver knows, and the hooks put the end of its window in its place.
 struct Proxy {
-  cl_event handle;
   std::shared_ptr<WindowEnd> end;
   std::shared_ptr<Queue> queue;
   cl_command_type type;
-  std::uint64_t number;  ///< A proxy that is made later has a greater one.
-
-  [[nodiscard]] const Driver& driver() const { return end->device->driver(); }
 };
 
-/// Disposes of a proxy's event that the program never got, because its command was refused.
-struct SetAndRelease {
-  const Driver* driver = nullptr;
-
-  void operator()(cl_event event) const {
-    driver->clSetUserEventStatus(event, CL_COMPLETE);
-    driver->clReleaseEvent(event);
-  }
-};
-using NewProxyEvent = std::unique_ptr<_cl_event, SetAndRelease>;
+/// A proxy's event until the program gets it, which it does not if the command is refused.
+using NewProxyEvent = Owned<cl_event>;
 
 }  // namespace corun::run::opencl
