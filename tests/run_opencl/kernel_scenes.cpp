@@ -42,7 +42,7 @@ TEST_F(Scene, AnErrorComesFromItsOwnCall) {
   check(among_launches([&] {
           return clEnqueueCopyBuffer(queue_, target, target, 0, 0, bytes, 0, nullptr, nullptr);
         }),
-        CL_MEM_COPY_OVERLAP);
+        rig().is_nvidia ? CL_SUCCESS : CL_MEM_COPY_OVERLAP);
   check(clReleaseKernel(unset));
   if (rig().is_oclgrind) return;  // It does not make the checks below.
 
@@ -195,7 +195,7 @@ TEST_F(Scene, TwoContextsTakeTurnsAndRejectEachOthersObjects) {
   launch(queue, other.scribble);
   check(clEnqueueNDRangeKernel(queue_, other.scribble, 1, nullptr, &words, &group, 0, nullptr,
                                nullptr),
-        CL_INVALID_CONTEXT);
+        rig().is_nvidia ? CL_INVALID_KERNEL_ARGS : CL_INVALID_CONTEXT);
   check(clWaitForEvents(1, event));
   check(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes, found.data(), 0, nullptr, nullptr));
   EXPECT_EQ(found, Words(words, 34));

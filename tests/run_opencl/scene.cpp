@@ -46,6 +46,7 @@ Rig::Rig() {
   std::array<char, 1024> name{};
   check(clGetDeviceInfo(device, CL_DEVICE_NAME, name.size(), name.data(), nullptr));
   is_oclgrind = std::string_view{name.data()}.starts_with("Oclgrind");
+  is_nvidia = std::string_view{name.data()}.starts_with("NVIDIA");
   context = create(clCreateContext, nullptr, 1, &device, nullptr, nullptr);
   program = build(shared_source);
   absorb = create(clCreateKernel, program, "absorb");
