@@ -279,10 +279,17 @@ TEST_F(LastScene, AnEventServesAnExtensionThatIsLookedUpLater) {
       clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueAcquireGLObjects") == nullptr) {
     GTEST_SKIP() << "skipped: no extension enqueues commands";
   }
-  Words found(words);
-  check(driver_of(*event).clEnqueueReadBuffer(other, buffers_[0], CL_TRUE, 0, bytes, found.data(),
-                                              1, event, nullptr));
-  EXPECT_EQ(found, expected_[0]);
+  const std::array queues{new_queue(), other};
+  std::array found{Words(words), Words(words)};
+  for (const int i : {0, 1}) {
+    check(driver_of(*event).clEnqueueReadBuffer(queues[i], buffers_[0], CL_FALSE, 0, bytes,
+                                                found[i].data(), 1, event, nullptr));
+    check(clFlush(queues[i]));
+  }
+  for (const int i : {0, 1}) {
+    check(clFinish(queues[i]));
+    EXPECT_EQ(found[i], expected_[0]) << i;
+  }
 }
 
 }  // namespace

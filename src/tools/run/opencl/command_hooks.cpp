@@ -264,7 +264,7 @@ void* find_extension(const Driver& driver, Parameters... arguments) {
   const std::string_view name = std::get<sizeof...(Parameters) - 1>(std::tuple{arguments...});
   if (name.starts_with("clEnqueue") || name.starts_with("clSetKernelArg")) {
     locked()->stop_holding(text("the program looked up ", name, ", whose calls corun cannot see"));
-    Interposer::wait_for_proxies();
+    Interposer::expose_proxies(driver);
   }
   return found;
 }

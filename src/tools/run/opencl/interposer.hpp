@@ -122,9 +122,11 @@ class Interposer {
   NewProxyEvent make_proxy_event(const Command& command, Queue& queue);
   /// The program is about to release the event, which need not be a proxy.
   void release_proxy(cl_event event);
-  /// Waits for the commands of all proxies, which may then reach the driver as they are. Call it
-  /// without the lock, after `stop_holding`.
-  static void wait_for_proxies();
+  /// From now on, proxies may reach the driver as they are. So every queue has to follow their
+  /// windows, and the second function does that for one. Call both without the lock, and the first
+  /// after `stop_holding`.
+  static void expose_proxies(const Driver& driver);
+  static void follow_exposed_windows(const Driver& driver, cl_command_queue handle);
 
   /// Lets `enqueue` give the driver a command ahead of the open window, which then waits for it.
   cl_int overtake(const Command& command, const std::shared_ptr<Queue>& queue, NewProxyEvent proxy,

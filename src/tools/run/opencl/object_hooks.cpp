@@ -35,9 +35,12 @@ void add_queue(const Driver& driver, cl_command_queue handle) {
   queue->is_on_gpu =
       (get_info<cl_device_type>(driver.clGetDeviceInfo, queue->device_handle, CL_DEVICE_TYPE) &
        CL_DEVICE_TYPE_CPU) == 0;
-  const Locked state;
-  queue->context = state->contexts.find(queue->context_handle);
-  if (queue->context) state->queues.add(handle, std::move(queue));
+  {
+    const Locked state;
+    queue->context = state->contexts.find(queue->context_handle);
+    if (queue->context) state->queues.add(handle, std::move(queue));
+  }
+  Interposer::follow_exposed_windows(driver, handle);
 }
 
 void add_buffer(const Driver& driver, cl_mem handle) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,12 +15,6 @@
 #include "tools/run/opencl/kernel_code.hpp"
 
 namespace corun::run::opencl {
-
-/// A context, with the devices that have been opened in it.
-struct Context {
-  /// A device is null if the library cannot work on it.
-  std::map<cl_device_id, std::shared_ptr<Device>> devices;
-};
 
 /// The end of one window.
 struct WindowEnd {
@@ -31,6 +26,14 @@ struct WindowEnd {
   /// still being issued or has failed. It ends as the window does.
   Owned<cl_event> substitute{nullptr, nullptr};
   std::atomic<bool> is_reached = false;  ///< A wait has shown that it is complete.
+};
+
+/// A context, with the devices that have been opened in it.
+struct Context {
+  /// A device is null if the library cannot work on it.
+  std::map<cl_device_id, std::shared_ptr<Device>> devices;
+  /// These windows have proxies that an extension's function may give to the driver.
+  std::set<std::shared_ptr<WindowEnd>> exposed_windows;
 };
 
 /// A command queue.

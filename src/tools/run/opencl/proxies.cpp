@@ -4,7 +4,6 @@
 // its place. It does not stay unfinished until then, because NVIDIA's driver gets slower with each
 // user event that is unset: a launch takes 20 times as long beside a thousand.
 
-#include <map>
 #include <memory>
 #include <utility>
 
@@ -94,14 +93,36 @@ std::vector<cl_event> Interposer::without_proxies(std::span<const cl_event> even
   return replaced;
 }
 
-void Interposer::wait_for_proxies() {
-  std::map<const WindowEnd*, std::shared_ptr<Proxy>> one_of_each_window;
-  locked()->proxies.for_each([&](cl_event /*handle*/, const std::shared_ptr<Proxy>& proxy) {
-    if (proxy->end->event) one_of_each_window.emplace(proxy->end.get(), proxy);
-  });
-  for (const auto& [end, proxy] : one_of_each_window) {
-    cl_event event = end->event.get();
-    end->device->driver().clWaitForEvents(1, &event);
+void Interposer::expose_proxies(const Driver& driver) {
+  std::vector<Owned<cl_command_queue>> kept;
+  {
+    const Locked state;
+    state->proxies.for_each([&](cl_event /*handle*/, const std::shared_ptr<Proxy>& proxy) {
+      if (proxy->end->event && !proxy->end->is_reached)
+        proxy->queue->context->exposed_windows.insert(proxy->end);
+    });
+    state->queues.for_each([&](cl_command_queue handle, const std::shared_ptr<Queue>& queue) {
+      if (!queue->context->exposed_windows.empty() &&
+          driver.clRetainCommandQueue(handle) == CL_SUCCESS)
+        kept.emplace_back(handle, driver.clReleaseCommandQueue);
+    });
+  }
+  for (const Owned<cl_command_queue>& queue : kept) follow_exposed_windows(driver, queue.get());
+}
+
+void Interposer::follow_exposed_windows(const Driver& driver, cl_command_queue handle) {
+  std::shared_ptr<Queue> queue;  // Its context keeps the events.
+  std::vector<cl_event> events;
+  {
+    const Locked state;
+    queue = state->queues.find(handle);
+    if (!queue) return;
+    for (const auto& end : queue->context->exposed_windows) events.push_back(end->event.get());
+  }
+  const auto count = static_cast<cl_uint>(events.size());
+  if (count > 0 &&
+      driver.clEnqueueBarrierWithWaitList(handle, count, events.data(), nullptr) != CL_SUCCESS) {
+    driver.clWaitForEvents(count, events.data());  // Nothing else keeps the order.
   }
 }
 
