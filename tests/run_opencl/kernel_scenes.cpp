@@ -52,7 +52,10 @@ TEST_F(Scene, AnErrorComesFromItsOwnCall) {
         CL_INVALID_EVENT_WAIT_LIST);
   cl_event* const event = new_event();
   wave(queue_, event);
-  EXPECT_NE(clSetUserEventStatus(*event, CL_COMPLETE), CL_SUCCESS);
+  // NVIDIA's driver lets a program set any event, against the specification.
+  if (!rig().is_nvidia || is_under_corun()) {
+    EXPECT_NE(clSetUserEventStatus(*event, CL_COMPLETE), CL_SUCCESS);
+  }
   check(clWaitForEvents(1, event));
   cl_ulong time = 0;
   check(clGetEventProfilingInfo(*event, CL_PROFILING_COMMAND_END, sizeof time, &time, nullptr),
@@ -230,6 +233,9 @@ TEST_F(Scene, AKernelFromABinaryPassesThrough) {
 
 TEST_F(Scene, SharedVirtualMemoryKeepsItsPlace) {
   if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind has no shared virtual memory";
+  if (rig().is_nvidia && !is_under_corun()) {
+    GTEST_SKIP() << "skipped: NVIDIA's driver refuses a kernel whose argument changes its kind";
+  }
   void* const memory = clSVMAlloc(rig().context, CL_MEM_READ_WRITE, bytes, 0);
   if (memory == nullptr) GTEST_SKIP() << "skipped: the device has no shared virtual memory";
   Words found(words);
