@@ -6,7 +6,6 @@
 #include <string_view>
 #include <utility>
 
-#include "kernel/ptx/lexer.hpp"
 #include "kernel/ptx/words.hpp"
 #include "support/text.hpp"
 
@@ -27,17 +26,13 @@ class Labels {
       } else if (statement.text == "}") {
         scope = parents_[scope];
       } else if (statement.kind == ptx::Statement::Kind::label) {
-        if (!blocks_.try_emplace({scope, label_name(statement)}, blocks.size()).second) {
+        if (!blocks_.try_emplace({scope, statement.label_name()}, blocks.size()).second) {
           throw Unknown("it has two labels of one name");
         }
         blocks.emplace_back();
       }
       scopes_.push_back(scope);
     }
-  }
-
-  static std::string_view label_name(const ptx::Statement& label) {
-    return ptx::Lexer{label.text}.peek().text;
   }
 
   /// The block that a name stands for in the statement of that index.
@@ -102,8 +97,7 @@ class Inliner {
       const ptx::Statement& statement = body.statements[i];
       const Step step{&statement, frame};
       if (statement.kind == ptx::Statement::Kind::label) {
-        current = flow_.blocks[current].taken =
-            labels.find(i, Labels::label_name(statement), budget_);
+        current = flow_.blocks[current].taken = labels.find(i, statement.label_name(), budget_);
       } else if (ptx::one_of(statement.opcode, {"bra", "call", "ret", "exit", "trap"})) {
         const std::size_t next = new_block();
         std::size_t target = statement.opcode == "ret" ? continuation : no_block;

@@ -148,6 +148,8 @@ class Parser {
 
 }  // namespace
 
+std::string_view Statement::label_name() const { return Lexer{text}.peek().text; }
+
 const Name* Statement::callee() const {
   if (opcode != "call") return nullptr;
   for (const Operand& operand : operands) {

@@ -77,6 +77,9 @@ struct Statement {
 
   /// Returns the function that a call calls, or null for any other statement.
   [[nodiscard]] const Name* callee() const;
+
+  /// Returns the name that a label gives to its place.
+  [[nodiscard]] std::string_view label_name() const;
 };
 
 /// A function's statements, without its outer braces and its line information.

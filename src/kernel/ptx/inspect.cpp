@@ -63,7 +63,7 @@ bool is_short(const Kernel& kernel) {
   std::size_t instructions = 0;
   std::vector<std::string_view> labels;
   for (const Statement& statement : kernel.entry().statements) {
-    if (statement.kind == Statement::Kind::label) labels.push_back(Lexer{statement.text}.next());
+    if (statement.kind == Statement::Kind::label) labels.push_back(statement.label_name());
     if (!statement.is_instruction()) continue;
     const auto is_target = [&](std::string_view label) {
       return std::ranges::count(statement.operands, label, &Operand::text) > 0;
