@@ -56,14 +56,16 @@ void load_core_once() {
 template <auto Next, auto Hook, class Function>
 struct Entries;
 
-/// The two ways through one OpenCL function: in from the program, and on to the loader.
+/// The two ways through one OpenCL function: in from the program, and on to the loader. Both
+/// are inlined into each route's entry, because every further call adds to the cost of a launch.
 template <auto Next, auto Hook, class Result, class... Parameters>
 struct Entries<Next, Hook, Result(Parameters...)> {
   struct Inward {
-    [[gnu::noinline]] static Result enter(Parameters... arguments, const Route& route) {
+    [[gnu::always_inline]] static Result enter(Parameters... arguments, const Route& route) {
       if (HookScope::bypasses(route)) return (route.next.*Next)(arguments...);
       const Hooks* const hooks = core_hooks;
-      if (hooks == nullptr) return enter_first(arguments..., route);
+      if (hooks == nullptr) [[unlikely]]
+        return enter_first(arguments..., route);
       return call_hook(hooks->*Hook, driver_of(route), arguments...);
     }
 
@@ -81,7 +83,7 @@ struct Entries<Next, Hook, Result(Parameters...)> {
   };
 
   struct Onward {
-    [[gnu::noinline]] static Result enter(Parameters... arguments, const Route& route) {
+    [[gnu::always_inline]] static Result enter(Parameters... arguments, const Route& route) {
       const HookScope scope{route};
       return (route.next.*Next)(arguments...);
     }

@@ -333,7 +333,7 @@ std::optional<cl_int> pass_chained(cl_command_queue queue_handle, cl_kernel kern
     counter->add_passed(too_few_launches);
     add_under_lock(counts().device_launches, 1);
   }
-  const cl_int status = pass(nullptr);
+  const cl_int status = pass();
   queue->chained_steps.store(steps + 2, std::memory_order_release);
   if (status == CL_SUCCESS) return status;
   const Locked state;
@@ -342,24 +342,30 @@ std::optional<cl_int> pass_chained(cl_command_queue queue_handle, cl_kernel kern
   return status;
 }
 
-template <class Pass>
-[[gnu::noinline]] cl_int hold_or_pass(const Driver& driver, const Command& command,
-                                      cl_kernel kernel, const Range& range, Pass pass) {
-  return Launch{command, kernel, range}.run(driver, pass);
+// This stands apart so that a chain's launches do not pay for its stack frame.
+[[gnu::noinline]] cl_int hold_or_pass(const Driver& driver, cl_command_queue queue,
+                                      cl_kernel kernel, cl_uint rank, const std::size_t* offset,
+                                      const std::size_t* global, const std::size_t* local,
+                                      cl_uint wait_count, const cl_event* waits, cl_event* event) {
+  const Command command{CL_COMMAND_NDRANGE_KERNEL, queue, wait_count, waits, event};
+  return Launch{command, kernel, {rank, offset, global, local}}.run(
+      driver, [&](const cl_event* list) {
+        return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, wait_count,
+                                             list, event);
+      });
 }
 
 cl_int enqueue_range(const Driver& driver, cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                      const std::size_t* offset, const std::size_t* global, const std::size_t* local,
                      cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const auto pass = [=, &driver](const cl_event* list) {
+  const auto pass = [&] {
     return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, wait_count,
-                                         list, event);
+                                         nullptr, event);
   };
   if (waits == nullptr) {
     if (const std::optional<cl_int> status = pass_chained(queue, kernel, pass)) return *status;
   }
-  return hold_or_pass(driver, {CL_COMMAND_NDRANGE_KERNEL, queue, wait_count, waits, event}, kernel,
-                      {rank, offset, global, local}, pass);
+  return hold_or_pass(driver, queue, kernel, rank, offset, global, local, wait_count, waits, event);
 }
 
 // Drivers differ on the type of a task's event, so a task that has one goes to the driver.
@@ -368,7 +374,7 @@ cl_int enqueue_task(const Driver& driver, cl_command_queue queue, cl_kernel kern
   const std::size_t one = 1;
   const Command command{CL_COMMAND_TASK, queue, wait_count, waits, event};
   const Range range{1, nullptr, event == nullptr ? &one : nullptr, &one};
-  return hold_or_pass(driver, command, kernel, range, [&](const cl_event* list) {
+  return Launch{command, kernel, range}.run(driver, [&](const cl_event* list) {
     return driver.clEnqueueTask(queue, kernel, wait_count, list, event);
   });
 }
