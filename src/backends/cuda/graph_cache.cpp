@@ -109,6 +109,7 @@ bool GraphCache::run_as_graph(const GraphNodes& nodes) {
   }
   key_.push_back(nodes.size());
   try {
+    if (segments_run_ == 1) build_deferred();
     const Segment* const segment = find_or_build(nodes);
     if (segment == nullptr) return false;
     const Driver& driver = context_.driver();
@@ -137,13 +138,25 @@ GraphCache::Segment* GraphCache::find_or_build(const GraphNodes& nodes) {
   }
   const auto spare = std::ranges::find_if(
       spares_, [&](const Segment& each) { return each.nodes.topology() == nodes.topology(); });
-  if (spare == spares_.end()) {
-    return earns_build(misses_before_build_) ? &segments_.put(key_, build(nodes)) : nullptr;
+  if (spare == spares_.end()) return build_if_earned(nodes, misses_before_build_);
+  if (!same_kernels(spare->nodes, nodes)) {
+    if (Segment* const own = build_if_earned(nodes, misses_with_spare)) return own;
   }
-  if (!same_kernels(spare->nodes, nodes) && earns_build(misses_with_spare))
-    return &segments_.put(key_, build(nodes));
   update(*spare, nodes);
   return &*spare;
+}
+
+GraphCache::Segment* GraphCache::build_if_earned(const GraphNodes& nodes,
+                                                 unsigned misses_before_build) {
+  if (deferred_.contains(key_) || !earns_build(misses_before_build)) return nullptr;
+  if (may_build_()) return &segments_.put(key_, build(nodes));
+  if (deferred_.size() < max_segments) deferred_.emplace(key_, nodes);
+  return nullptr;
+}
+
+void GraphCache::build_deferred() {
+  if (deferred_.empty() || !may_build_()) return;
+  for (const auto& [key, nodes] : std::exchange(deferred_, {})) segments_.put(key, build(nodes));
 }
 
 bool GraphCache::earns_build(unsigned misses_before_build) {

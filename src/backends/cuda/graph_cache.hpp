@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "backends/cuda/graph_builder.hpp"
@@ -19,10 +22,16 @@ class GraphCache {
   /// Whether the caller knows that its launches come again, or the cache has to find that out.
   enum class Recurrence : std::uint8_t { known, unknown };
 
-  GraphCache(Context& context, Streams& streams, Recurrence recurrence = Recurrence::known)
+  /// The driver may wait for running work while it builds a graph. A caller that cannot always
+  /// allow that gives `may_build`. A build that it forbids is put off until a later run's first
+  /// segment.
+  GraphCache(
+      Context& context, Streams& streams, Recurrence recurrence = Recurrence::known,
+      std::function<bool()> may_build = [] { return true; })
       : context_{context},
         streams_{streams},
         recurrence_{recurrence},
+        may_build_{std::move(may_build)},
         credit_{recurrence == Recurrence::known ? double{max_segments} : max_segments / 8.0} {}
 
   /// Builds a spare chain for each usual length of a segment. A chain that has no graph of its own
@@ -76,6 +85,8 @@ class GraphCache {
   void run_segment();
   bool run_as_graph(const GraphNodes& nodes);
   Segment* find_or_build(const GraphNodes& nodes);
+  Segment* build_if_earned(const GraphNodes& nodes, unsigned misses_before_build);
+  void build_deferred();
   bool earns_build(unsigned misses_before_build);
   void run_one_by_one(const GraphNodes& nodes);
   Segment build(const GraphNodes& nodes);
@@ -84,6 +95,7 @@ class GraphCache {
   Context& context_;
   Streams& streams_;
   Recurrence recurrence_;
+  std::function<bool()> may_build_;
   GraphBuilder builder_;
   std::size_t branches_ = 1;
   unsigned misses_before_build_ = 0;
@@ -92,6 +104,7 @@ class GraphCache {
   Key key_;
   std::vector<Segment> spares_;
   LruCache<Key, Segment, KeyHash> segments_{max_segments};
+  std::map<Key, GraphNodes> deferred_;  ///< These have earned a build, which was forbidden then.
   LruCache<std::size_t, unsigned> misses_{4 * max_segments};  ///< These are by the hash of a key.
   /// Building a segment costs more than its launches, so each build is paid for by earlier reuse.
   double credit_;

@@ -254,6 +254,15 @@ CUresult cuCtxSynchronize_v2(CUcontext handle) {
 
 CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
 
+CUresult cuCtxSetLimit(CUlimit limit, std::size_t value) {
+  return call(__func__, [&] {
+    const auto context = working_context();
+    require(limit == CU_LIMIT_STACK_SIZE, "it has no such limit", CUDA_ERROR_UNSUPPORTED_LIMIT);
+    wait_for_context(*context);
+    context->stack_bytes = value;
+  });
+}
+
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
   return call(__func__, [&] {
     current_context();

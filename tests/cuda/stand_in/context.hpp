@@ -19,6 +19,7 @@ struct Context : Object {
   /// This is 0 while a primary context is not active.
   std::uint64_t id = 0;
   int retains = 0;
+  std::size_t stack_bytes = 1024;
   /// After a kernel's fault, all work in the context fails with this.
   CUresult fault = CUDA_SUCCESS;
   std::shared_ptr<Stream> legacy_stream;

@@ -25,6 +25,8 @@ struct GraphExec : Object {
   std::vector<Node> nodes;
   /// CUDA runs the launches of one executable graph one after another, in whichever streams.
   std::shared_ptr<Task> last_launch;
+  /// This was the limit when its kernels were last set, and they get no more stack than that.
+  std::size_t stack_bytes = 0;
 };
 
 std::size_t graph_launches = 0;
@@ -256,6 +258,7 @@ CUresult cuGraphInstantiate(CUgraphExec* handle, CUgraph graph, unsigned long lo
     const auto instance = create<GraphExec>(working_context());
     instance->graph = graph;
     instance->nodes = source->nodes;
+    instance->stack_bytes = instance->context->stack_bytes;
     *handle = static_cast<CUgraphExec>(instance->handle);
   });
 }
@@ -271,7 +274,10 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
     const std::size_t position = position_in(instance->graph, node);
     require(position < instance->nodes.size() && instance->nodes[position].command.function,
             "the node is no kernel of the executable graph");
-    instance->nodes[position].command = kernel_command(*launch);
+    Command& command = instance->nodes[position].command;
+    const auto function = command.function;
+    command = kernel_command(*launch);
+    if (command.function != function) instance->stack_bytes = instance->context->stack_bytes;
   });
 }
 
@@ -292,6 +298,8 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
     require_current(*instance);
     require_current(*stream);
     require(!stream->end.capture, "the stream is capturing", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    require(instance->stack_bytes >= stream->context->stack_bytes,
+            "the graph has too small a stack");
     stream->context->check_fault();
     launch_graph(*instance, *stream);
   });

@@ -12,7 +12,7 @@
   X(cuInit) X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGetName) \
   X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxReset) \
   X(cuCtxDestroy) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
-  X(cuCtxSynchronize) X(cuCtxGetStreamPriorityRange) \
+  X(cuCtxSynchronize) X(cuCtxGetStreamPriorityRange) X(cuCtxSetLimit) \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
   X(cuLibraryLoadData) X(cuLibraryUnload) X(cuLibraryGetKernel) X(cuLibraryGetGlobal) \
   X(cuFuncSetAttribute) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemHostAlloc) X(cuMemAllocAsync) \

@@ -77,6 +77,10 @@ __global__ void advance_slowly(unsigned* word, unsigned steps) {
   *word = value;
 }
 
+__global__ void advance_recursively(unsigned* words, unsigned depth) {
+  words[threadIdx.x] = corun::subject::mix_recursively(words[threadIdx.x], depth);
+}
+
 __global__ void advance_by_texture(unsigned* words, unsigned count, cudaTextureObject_t texture) {
   const unsigned i = thread_number();
   if (i < count) words[i] = mix(words[i], tex1Dfetch<unsigned>(texture, i));

@@ -14,6 +14,14 @@ CORUN_ON_BOTH inline unsigned mix(unsigned word, unsigned salt) {
   return (word ^ (word >> 13)) * 2654435761U + salt;
 }
 
+/// Takes a frame of the stack for each step of its depth.
+// NOLINTNEXTLINE(misc-no-recursion): that is its purpose
+CORUN_ON_BOTH inline unsigned mix_recursively(unsigned word, unsigned depth) {
+  volatile unsigned frame[16];
+  frame[word % 16] = word;
+  return depth == 0 ? word : mix(mix_recursively(word + 1, depth - 1), frame[word % 16]);
+}
+
 /// Memory that is given as an integer and a distance, as strided-batch calls give it.
 struct Displaced {
   unsigned long long base;

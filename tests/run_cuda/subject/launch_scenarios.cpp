@@ -199,6 +199,23 @@ void kernels_are_set_up_before_each_launch() {
   own.unload();
 }
 
+void the_stack_grows_between_chains() {
+  const Buffer word{1};
+  const auto chains = [&](unsigned depth) {
+    for (unsigned pass = 0; pass < 3; ++pass) {
+      for (unsigned i = 0; i < 20; ++i) {
+        kernels().launch("advance_recursively", nullptr, {}, word.address, depth);
+        word.expected[0] = mix_recursively(word.expected[0], depth);
+      }
+      word.check(nullptr);
+    }
+  };
+  chains(3);
+  cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 8192);
+  chains(50);
+  word.free();
+}
+
 // A lazy load waits for running kernels, which may be waiting for earlier launches.
 void launches_precede_a_lazy_load() {
   static std::atomic<unsigned> launches = 0;
@@ -250,6 +267,8 @@ std::vector<Scenario> launch_scenarios() {
   using enum Scenario::Shows;
   return {{"independent_streams", independent_streams, batches},
           {"slices_and_tiles_on_one_stream", slices_and_tiles_on_one_stream, batches},
+          {"the_stack_grows_between_chains", the_stack_grows_between_chains, graphs,
+           Scenario::Process::alone},
           {"windows_that_nearly_recur", windows_that_nearly_recur, batches},
           {"chain_with_changing_arguments", chain_with_changing_arguments, graphs},
           {"short_chain", short_chain, graphs, Scenario::Process::alone},

@@ -45,7 +45,8 @@ Launcher::Launcher(Form form) {
   for (const char* name :
        {"advance", "blend", "advance_tile", "reverse", "add_up", "gather", "advance_displaced",
         "advance_indirectly", "advance_by_constant", "advance_by_variable", "advance_slowly",
-        "advance_by_texture", "store", "store_at", "print", "await", "await_and_copy", "meet"}) {
+        "advance_by_texture", "advance_recursively", "store", "store_at", "print", "await",
+        "await_and_copy", "meet"}) {
     if (form == Form::module) {
       cuModuleGetFunction(&functions_[name], module_, name);
     } else {

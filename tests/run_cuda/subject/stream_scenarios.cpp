@@ -212,6 +212,30 @@ void own_capture() {
   cuGraphDestroy(graph);
 }
 
+// NVIDIA's driver refuses queries during a capture, which is not a failure of any work.
+void a_query_during_a_capture() {
+  Workload work;
+  CUstream capturing = new_stream();
+  for (unsigned pass = 0; pass < 3; ++pass) {
+    work.launch();
+    cuCtxSynchronize();
+  }
+  cuStreamBeginCapture(capturing, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  if (on_stand_in()) {
+    watch_calls([](std::string_view function) {
+      return function.ends_with("Query") ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+    });
+  }
+  expect(cuStreamQuery.unchecked(work.streams[0]) == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+         "the query is refused");
+  if (on_stand_in()) watch_calls(nullptr);
+  CUgraph graph = nullptr;
+  if (cuStreamEndCapture.unchecked(capturing, &graph) == CUDA_SUCCESS) cuGraphDestroy(graph);
+  cuCtxSynchronize();
+  cuStreamDestroy(capturing);
+  work.finish();
+}
+
 void threads_share_a_stream() {
   CUstream stream = new_stream();
   const Buffer shared{8};
@@ -314,6 +338,7 @@ std::vector<Scenario> stream_scenarios() {
       {"destroyed_stream_still_precedes_the_legacy_stream",
        destroyed_stream_still_precedes_the_legacy_stream, holding},
       {"own_capture", own_capture, batches},
+      {"a_query_during_a_capture", a_query_during_a_capture, batches},
       {"threads_share_a_stream", threads_share_a_stream, holding},
       {"threads_race_for_a_stream", threads_race_for_a_stream, batches, Scenario::Process::alone},
       {"idle_stream_stays_idle", idle_stream_stays_idle, batches},

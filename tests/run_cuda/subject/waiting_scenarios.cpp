@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <random>
 
 #include "run_cuda/subject/scenario.hpp"
 
@@ -239,6 +240,67 @@ void calls_beside_a_waiting_kernel() {
   cuStreamSynchronize(waiter);
 }
 
+// NVIDIA's driver waits for running work in one of every few dozen builds of a graph. The stand-in
+// never does, so there any build counts as a wait.
+void chains_behind_waiting_work() {
+  static std::atomic<bool> is_blocked = false;
+  static std::atomic<bool> has_waited = false;
+  let_kernels_overlap();
+  if (on_stand_in()) {
+    watch_calls([](std::string_view function) {
+      if (is_blocked && function == "cuGraphInstantiate") has_waited = true;
+      return CUDA_SUCCESS;
+    });
+  }
+  const Buffer word{1};
+  const Buffer flag{1, Buffer::Kind::mapped};
+  CUstream stream = new_stream();
+  CUevent end = new_event();
+  const auto chain = [&](unsigned seed, unsigned length) {
+    std::mt19937 random{seed};
+    for (unsigned i = 0; i < length; ++i) {
+      random() % 2 == 0 ? kernels().advance(stream, word, i)
+                        : kernels().blend(stream, word, word, word);
+    }
+    cuEventRecord(end, stream);
+  };
+  const auto release = [&] {
+    is_blocked = false;
+    std::atomic_ref{*flag.on_host()} = 1;
+  };
+  release();
+  kernels().launch("await", stream, {}, flag.address, 1U);
+  chain(0, 8);
+  word.check(stream);
+
+  // Each chain comes three times. The second has no kernel to wait for, so its graphs are built
+  // then.
+  for (unsigned pass = 0; pass < (on_stand_in() ? 3U : 30U) && !has_waited; ++pass) {
+    const std::jthread watchdog{[&](const std::stop_token& done) {
+      try {
+        poll("the calls return", [&] { return done.stop_requested(); });
+      } catch (const std::runtime_error&) {
+        has_waited = true;
+      }
+      release();
+    }};
+    if (pass % 3 != 1) {
+      std::atomic_ref{*flag.on_host()} = 0;
+      kernels().launch("await", stream, {}, flag.address, 1U);
+      cuEventRecord(end, stream);
+      is_blocked = true;
+    }
+    chain(pass / 3, 250);
+    release();
+    word.check(stream);
+  }
+  expect(!has_waited, "no call waits for the kernel");
+  cuEventDestroy(end);
+  cuStreamDestroy(stream);
+  word.free();
+  flag.free();
+}
+
 void kernels_wait_for_each_other() {
   let_kernels_overlap();
   Workload work;
@@ -304,6 +366,7 @@ std::vector<Scenario> waiting_scenarios() {
           {"streams_pass_a_blocked_host_function", streams_pass_a_blocked_host_function, holding},
           {"streams_pass_a_waiting_kernel", streams_pass_a_waiting_kernel, holding, alone},
           {"calls_beside_a_waiting_kernel", calls_beside_a_waiting_kernel, holding, alone},
+          {"chains_behind_waiting_work", chains_behind_waiting_work, graphs, alone},
           {"kernels_wait_for_each_other", kernels_wait_for_each_other, holding, alone},
           {"kernel_watches_another_stream", kernel_watches_another_stream, holding, alone}};
 }

@@ -76,6 +76,7 @@ Effect effect_of(std::string_view name) {
   if (is_one_of(name, {"cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxRelease"})) {
     return Effect::resets_device;
   }
+  if (name == "cuCtxSetLimit") return Effect::sets_limit;
   if (name == "cuStreamGetId") return Effect::marks_stream;
   if (is_one_of(name,
                 {"cuStreamSetAttribute", "cuStreamCopyAttributes", "cuStreamAttachMemAsync"})) {

@@ -389,7 +389,10 @@ void ContextState::begin_unknown_call(bool enqueues) {
 void ContextState::flush(bool waits) {
   const IssueLock lock{*this};
   issue(IssueCause::call, true);
-  if (waits) guarded([&] { streams_.wait_for_window(); });
+  if (!waits) return;
+  guarded([&] { streams_.wait_for_window(); });
+  // A capture may begin now, during which the driver would refuse a query of a window's end.
+  streams_.forget_windows();
 }
 
 CUresult ContextState::note_wait(double began_us) {
@@ -525,7 +528,7 @@ void ContextState::revalidate_beyond(std::uint64_t name_hash, std::uint32_t shar
   kernels_.forget_configs_beyond(name_hash, shared_bytes);
 }
 
-// A kernel may now need clusters, and graphs keep the attributes that they were built with.
+// A kernel may now need clusters. Graphs keep the attributes and the stack size of their build.
 void ContextState::revalidate_all() {
   const Exclusive lock{*this};
   kernels_.clear();

@@ -107,8 +107,14 @@ backend::GraphCache& Issuer::graphs_of(CUstream stream) {
   }
   using enum backend::GraphCache::Recurrence;
   return graphs_
-      .try_emplace(stream, *context_, programs_stream_, settings().forced ? known : unknown)
+      .try_emplace(stream, *context_, programs_stream_, settings().forced ? known : unknown,
+                   [this] { return may_build_graph(); })
       .first->second;
+}
+
+// Spares that no stream has claimed have none of the program's kernels yet.
+void Issuer::forget_graphs() {
+  std::erase_if(graphs_, [](const auto& entry) { return entry.first != nullptr; });
 }
 
 Issuer::Outcome Issuer::issue(Window& window, const Hints& hints) {
@@ -344,11 +350,25 @@ void Issuer::run_as_graphs(const Window& window, std::span<const Window::Command
   counts().graphed_launches.add(graphs.graphed_launches());
 }
 
-void Issuer::run_in_order(const Window& window, const Hints& hints) {
+bool Issuer::prepare_streams() {
   const bool may_wait = std::ranges::any_of(
       contents_.tallies, [](const Tally& tally) { return tally.config->kernel->may_wait(); });
   for (Stream* const member : contents_.members) streams_.prepare(*member, may_wait);
+  return may_wait;
+}
 
+// A build may wait for running work, which must not be waiting for this thread. A stream that is
+// found idle here is about to get more of the window, so it has to be prepared again.
+bool Issuer::may_build_graph() {
+  bool is_quiet = false;
+  despite_failure([&] { is_quiet = wait_until_quiet(std::exchange(build_patience_us_, 0)); });
+  prepare_streams();
+  return is_quiet;
+}
+
+void Issuer::run_in_order(const Window& window, const Hints& hints) {
+  const bool may_wait = prepare_streams();
+  build_patience_us_ = settings().forced ? forced_wait_for_quiet_us : 0;
   const bool may_use_graphs = hints.may_recur && !contents_.mixes_legacy_and_blocking();
   for (std::span rest{window.commands}; !rest.empty();) {
     std::span slice = rest.first(std::min(rest.size(), hold_limits::max_overtaking));

@@ -59,8 +59,9 @@ class Issuer {
 
   /// The program may have freed memory.
   void forget_allocations() { has_stale_allocations_ = true; }
-  /// The program has unloaded kernels, whose handles may be given out again.
-  void forget_graphs() { graphs_.clear(); }
+  /// The program has unloaded kernels, whose handles may be given out again, or has changed
+  /// something that a graph keeps from its build.
+  void forget_graphs();
 
  private:
   [[nodiscard]] bool looks_independent(const Window& window) const;
@@ -81,6 +82,9 @@ class Issuer {
   void run_planned(const Window& window);
 
   backend::GraphCache& graphs_of(CUstream stream);
+  /// Readies the window's streams for its commands, and returns whether one of those may wait.
+  bool prepare_streams();
+  bool may_build_graph();
   void run_in_order(const Window& window, const Hints& hints);
   /// Issues those of the commands that are in `stream`.
   void run_as_graphs(const Window& window, std::span<const Window::Command> commands,
@@ -99,6 +103,8 @@ class Issuer {
   const Window* planned_ = nullptr;
 
   backend::Streams programs_stream_;
+  /// The present window may wait this long, once, for the chance to build a graph.
+  double build_patience_us_ = 0;
   /// One executable graph runs in one stream at a time, so each stream has its own.
   std::map<CUstream, backend::GraphCache> graphs_;
 };

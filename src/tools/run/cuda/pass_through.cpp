@@ -92,6 +92,9 @@ void conclude(const Entry& entry, CUresult status) {
   if (effect == unloads || effect == destroys_context || effect == resets_device) {
     LazyLoad::forget_all();
   }
+  if (effect == sets_limit) {
+    for (ContextState* const state : all_states()) state->revalidate_all();
+  }
   if (effect == starts_driver && status != CUDA_SUCCESS) {
     counts().problem.set(text("The CUDA driver did not start: cuInit gave error ",
                               static_cast<int>(status), ". `corun devices` says why."));

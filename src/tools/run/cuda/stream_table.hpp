@@ -95,7 +95,7 @@ class StreamTable {
   }
   /// Waits on the host for the last planned window.
   void wait_for_window();
-  /// The shared queue is about to be destroyed.
+  /// All planned windows have ended, or the shared queue is about to be destroyed.
   void forget_windows();
 
   /// Whether no unfinished work in the context may wait. It asks the driver where it has to.
