@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "run_opencl/scene.hpp"
 
 namespace corun::test {
@@ -182,6 +184,108 @@ TEST_F(Scene, PrintedLinesKeepTheirOrder) {
   EXPECT_EQ(testing::internal::GetCapturedStdout(), lines);
   check(clReleaseKernel(kernel));
   check(clReleaseProgram(program));
+}
+
+// corun cannot read a header that a macro names, but it can tell whether an #if leaves that out.
+TEST_F(Scene, AHeaderThatAMacroNamesMayNoticeTheGroup) {
+  const std::string header = testing::TempDir() + "corun" + std::to_string(getpid()) + ".h";
+  std::ofstream{header} << "#define PLACE get_local_id(0)\n";
+  const char* const source = R"(
+    #ifdef HEADER
+    #include HEADER
+    #else
+    #define PLACE (get_global_id(0) % 8)
+    #endif
+    kernel void put(global uint* p) { p[get_global_id(0)] = PLACE * 0.5f + 1.25f; })";
+  for (const std::string& options : {"-DHEADER=<" + header + ">", std::string{}}) {
+    cl_program program = rig().build(source, options.c_str());
+    cl_kernel kernel = create(clCreateKernel, program, "put");
+    const std::uint64_t before = batched_launches();
+    for (std::size_t i = 0; i < count; ++i) {
+      set_arguments(kernel, buffers_[i]);
+      launch(queue_, kernel);
+      for (cl_uint word = 0; word < words; ++word) expected_[i][word] = (2 * (word % 8) + 5) / 4;
+    }
+    EXPECT_EQ(read(buffers_[count - 1]), expected_[count - 1]);
+    if (!options.empty()) {
+      EXPECT_EQ(batched_launches(), before);
+    }
+    check(clReleaseKernel(kernel));
+    check(clReleaseProgram(program));
+  }
+  unlink(header.c_str());
+}
+
+TEST_F(Scene, AVariableThatAMacroDeclaresKeepsItsValue) {
+  if (rig().is_nvidia) GTEST_SKIP() << "skipped: NVIDIA's driver has no OpenCL C 2.0";
+  cl_program program = rig().build(R"(
+    #define COUNTER(name) global uint name
+    COUNTER(turn);
+    kernel void take(global uint* p) { if (get_global_id(0) == 0) p[0] = turn++; })",
+                                   "-cl-std=CL2.0");
+  cl_kernel kernel = create(clCreateKernel, program, "take");
+  // A launch with a profiled event passes through, so it has the program's own variable.
+  cl_event* const first = new_event();
+  set_arguments(kernel, new_buffer());
+  launch(new_queue(CL_QUEUE_PROFILING_ENABLE), kernel, first);
+  check(clWaitForEvents(1, first));
+  wave();
+  for (cl_uint i = 0; i < count; ++i) {
+    set_arguments(kernel, buffers_[i]);
+    launch(queue_, kernel);
+    expected_[i][0] = 1 + i;
+  }
+  check(clReleaseKernel(kernel));
+  check(clReleaseProgram(program));
+}
+
+// PoCL aborts if a kernel gets a wider grid while it runs, as a batch does when it has more jobs.
+TEST_F(Scene, ContextsBatchOneSourceAtOnce) {
+  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind runs one kernel at a time";
+  struct Side {
+    Rig own;
+    cl_program program = own.build(R"(
+      kernel void spin(global uint* p, uint steps) {
+        uint value = 2;
+        for (uint i = 0; i < steps && get_global_id(0) == 0; ++i) value = value * value + 1;
+        p[get_global_id(0)] += 1 + (value == 3);
+      })");
+    cl_kernel kernel = create(clCreateKernel, program, "spin");
+    cl_command_queue queue = create(clCreateCommandQueue, own.context, own.device, 0);
+    std::vector<cl_mem> buffers;
+  };
+  std::array<Side, 4> sides;
+  Words found(words);
+  const auto give = [&](Side& side, std::size_t jobs, cl_uint steps) {
+    while (side.buffers.size() < jobs) {
+      side.buffers.push_back(
+          create(clCreateBuffer, side.own.context, CL_MEM_COPY_HOST_PTR, bytes, found.data()));
+    }
+    for (std::size_t i = 0; i < jobs; ++i) {
+      set_arguments(side.kernel, side.buffers[i], i == 0 ? steps : 1);
+      launch(side.queue, side.kernel);
+    }
+    cl_event end = nullptr;
+    check(clEnqueueMarkerWithWaitList(side.queue, 0, nullptr, &end));
+    static_cast<void>(status_of(end));  // This has the launches issued.
+    check(clFlush(side.queue));
+    check(clReleaseEvent(end));
+  };
+  constexpr cl_uint turns = 10;
+  for (cl_uint turn = 0; turn < turns; ++turn) {
+    for (std::size_t i = 1; i < sides.size(); ++i) give(sides[i], 8, 10'000'000);
+    give(sides[0], 8 + 4 * turn, 1);
+    for (const Side& side : sides) check(clFinish(side.queue));
+  }
+  for (const Side& side : sides) {
+    check(clEnqueueReadBuffer(side.queue, side.buffers[0], CL_TRUE, 0, bytes, found.data(), 0,
+                              nullptr, nullptr));
+    EXPECT_EQ(found, Words(words, turns));
+    for (cl_mem buffer : side.buffers) check(clReleaseMemObject(buffer));
+    check(clReleaseCommandQueue(side.queue));
+    check(clReleaseKernel(side.kernel));
+    check(clReleaseProgram(side.program));
+  }
 }
 
 TEST_F(Scene, TwoContextsTakeTurnsAndRejectEachOthersObjects) {

@@ -1,6 +1,7 @@
 #include "backends/opencl/batched.hpp"
 
 #include <algorithm>
+#include <map>
 #include <sstream>
 #include <vector>
 
@@ -60,6 +61,8 @@ std::string first_error(const std::string& log) {
 
 void batch_from_ptx(const Context& context, const Source& source, cl_kernel original,
                     const std::string& name, Batched& batched) {
+  // Such a file could notice the work-group. The batched source fails to compile, and says why.
+  if (context.limits().compiles_to_ptx && includes_unread_file(context, source)) return;
   const bool sees_groups = opencl_c::inspect(*source.index, name, source.kernels).sees_groups;
   try {
     batched.handle->kernel =
@@ -72,6 +75,20 @@ void batch_from_ptx(const Context& context, const Source& source, cl_kernel orig
   }
 }
 
+// PoCL shares the loaded code of programs that are built alike, across all contexts, but a
+// LaunchHistory knows of one kernel object. So copies that live at the same time get different
+// options. They take the lowest free number, so that PoCL's cache on disk still serves them.
+std::string option_for_copy(const std::string& code, Batched::Handle& handle) {
+  static std::mutex mutex;
+  static auto& copies = *new std::map<std::pair<std::size_t, unsigned>, std::weak_ptr<void>>;
+  handle.copy_number = std::make_shared<char>();
+  const std::scoped_lock lock{mutex};
+  std::erase_if(copies, [](const auto& copy) { return copy.second.expired(); });
+  std::pair key{std::hash<std::string>{}(code), 0U};
+  while (!copies.try_emplace(key, handle.copy_number).second) ++key.second;
+  return text(" -Dcorun_copy=", key.second);
+}
+
 void batch_from_source(const Context& context, const Source& source, const std::string& name,
                        Batched& batched) {
   const bool has_constants =
@@ -81,8 +98,10 @@ void batch_from_source(const Context& context, const Source& source, const std::
     const opencl_c::RewriteOptions request{name,          source.kernels, batched.parameters,
                                            batched.slots, keep_constant,  !context.info().is_gpu};
     try {
-      const auto program =
-          build_program(context, rewrite(*source.index, request), source.options + " -w", name);
+      const std::string code = rewrite(*source.index, request);
+      const std::string copy =
+          context.limits().fragile_kernel_cache ? option_for_copy(code, *batched.handle) : "";
+      const auto program = build_program(context, code, text(source.options, " -w", copy), name);
       batched.handle->kernel = create_kernel(context, program.get(), name);
       return;
     } catch (const Error& error) {

@@ -22,6 +22,8 @@ struct Batched {
     Owned<cl_kernel> kernel{nullptr, nullptr};
     std::size_t slots_set = 0;  ///< Those after these are null.
     LaunchHistory history;
+    /// While this lives, no other batched form of the same source gets the same build options.
+    std::shared_ptr<void> copy_number;
   };
 
   std::string refusal;

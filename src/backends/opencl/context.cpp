@@ -30,6 +30,7 @@ Limits limits_of(const Api& api, cl_device_id device) {
           .compiles_to_ptx = is_nvidias,
           .fragile_sub_buffers = is_nvidias,
           .fragile_kernel_cache = is_pocl,
+          .runs_linker = is_pocl,
           .single_threaded = is_oclgrind,
           .times_markers = is_nvidias || is_pocl || is_oclgrind};
 }

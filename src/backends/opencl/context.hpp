@@ -33,7 +33,9 @@ struct Limits {
   /// The driver can crash if a sub-buffer is made while commands wait behind a user event.
   bool fragile_sub_buffers;
   bool fragile_kernel_cache;  ///< The driver has the fault that LaunchHistory describes.
-  bool single_threaded;       ///< The driver must not be called from two threads at once.
+  /// A kernel's first launch waits for a child process, and the driver aborts if that fails.
+  bool runs_linker;
+  bool single_threaded;  ///< The driver must not be called from two threads at once.
   /// A marker's profiled time is known to be when it was reached. On Apple's and Intel's drivers it
   /// can be zero, in other units, or earlier than the work before it.
   bool times_markers;

@@ -5,6 +5,7 @@
 #include "backends/opencl/signature.hpp"
 #include "kernel/opencl_c/includes.hpp"
 #include "kernel/opencl_c/rewrite.hpp"
+#include "kernel/opencl_c/variables.hpp"
 
 namespace corun::opencl {
 
@@ -79,15 +80,31 @@ Source source_of(const Context& context, cl_program program, std::string_view in
   }
 
   // This query is from OpenCL 2.0. Some drivers count constants in it too, so it decides only where
-  // the source cannot.
+  // the source cannot. PoCL 3.1 always answers 0.
   constexpr cl_program_build_info variable_bytes = 0x1185;
   std::size_t bytes = 0;
   const cl_int status = api.clGetProgramBuildInfo(program, context.device(), variable_bytes,
                                                   sizeof bytes, &bytes, nullptr);
   if (!is_invalid(status)) check(status, "query the driver");
   const bool may_hide = !source.index || source.index->options().allows_variables;
-  source.has_variables = (may_hide && bytes > 0) || (source.index && source.index->has_variables());
+  source.has_variables =
+      (may_hide && bytes > 0) || (source.index && may_have_variables(*source.index));
   return source;
+}
+
+// The files that were found are in the index's text, and an #if may leave the others out.
+bool includes_unread_file(const Context& context, const Source& source) {
+  const opencl_c::SourceIndex& index = *source.index;
+  for (std::size_t i = 0; i < index.tokens().size(); ++i) {
+    if (index.is_inclusion(i) && !index.conditional(i)) return true;
+  }
+  if (!index.includes_file()) return false;
+  try {
+    build_program(context, without_inclusions(index), source.options + " -w", "its source");
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
 }
 
 std::vector<opencl_c::Parameter> describe_parameters(const Context& context, const Source& source,

@@ -39,6 +39,9 @@ std::size_t group_limit(const Context& context, cl_kernel kernel);
 /// empty, they are read now.
 Source source_of(const Context& context, cl_program program, std::string_view inlined = {});
 
+/// Whether the index lacks some of the program's code. Finding out may take a build.
+bool includes_unread_file(const Context& context, const Source& source);
+
 /// Builds the source again if the kernel's own program was built without descriptions.
 std::vector<opencl_c::Parameter> describe_parameters(const Context& context, const Source& source,
                                                      cl_kernel kernel, const std::string& name);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "kernel/opencl_c/prologue.hpp"
+#include "kernel/opencl_c/variables.hpp"
 #include "support/text.hpp"
 
 namespace corun::opencl_c {
@@ -201,13 +202,27 @@ bool may_pass_job_to_macro(const SourceIndex& source) {
   return std::ranges::any_of(passed, [&](auto name) { return asks_for_job(source, name); });
 }
 
+// A batch declares the parameters again in the body, where their types must mean the same.
+bool has_macro_in_head(const SourceIndex& source, const Function& function) {
+  const auto tokens = source.tokens();
+  for (std::size_t i = function.name; i < function.open_body; ++i) {
+    if (tokens[i].starts_directive && (tokens[i + 1] == "define" || tokens[i + 1] == "undef"))
+      return true;
+  }
+  return false;
+}
+
 std::string find_refusal(const SourceIndex& source, std::string_view kernel,
                          std::span<const std::string> kernels, const Names& reached) {
   const auto named = [&](const Function& function) { return source.name_of(function) == kernel; };
   if (std::ranges::none_of(source.functions(), named)) {
     return "a macro writes its definition, or a file that was not found holds it";
   }
-  if (source.has_variables()) return has_variables_refusal;
+  if (may_have_variables(source)) return has_variables_refusal;
+  for (const Function& function : source.functions()) {
+    if (named(function) && has_macro_in_head(source, function))
+      return "a macro is defined or undefined between its name and its body";
+  }
   for (const std::string_view name : job_functions) {
     if (source.defines(name)) return text("its source or an option defines ", name);
     if (source.preprocesses(name)) return text("its source undefines or tests for ", name);
@@ -226,7 +241,7 @@ std::string find_refusal(const SourceIndex& source, std::string_view kernel,
     return "a macro may make a string of code that a batch would change";
   std::string_view builtin =
       find_prefixed(reached, {"__builtin_amdgcn", "__builtin_IB", "__builtin_r600", "_Z", "__nvvm",
-                              "__ockl", "__spirv", "corun_"});
+                              "__ockl", "__spirv", "__builtin_types_compatible_p", "corun_"});
   if (builtin.empty() && reached.contains("##")) builtin = find_pasted(source, vendor_id_prefixes);
   return builtin.empty() ? "" : text("it may use ", builtin, ", which the rewriter does not know");
 }
@@ -291,16 +306,19 @@ void pass_job_to_callees(const SourceIndex& source, const RewriteOptions& option
   }
 }
 
+void forbid_inclusions(const SourceIndex& source, Edits& edits) {
+  for (std::size_t i = 0; i < source.tokens().size(); ++i) {
+    if (source.is_inclusion(i)) edits.replace(i, "error corun could not read");
+  }
+}
+
 /// Makes compile errors of what must not be in the batched kernel, but which an #if may leave out.
 void plant_errors(const SourceIndex& source, std::string_view kernel, Edits& edits) {
-  const bool assembles = reaches_assembly(reach_with_declarations(source, kernel));
+  forbid_inclusions(source, edits);
+  if (!reaches_assembly(reach_with_declarations(source, kernel))) return;
   const auto tokens = source.tokens();
   for (std::size_t i = 0; i < tokens.size(); ++i) {
-    const std::string_view word = tokens[i].text;
-    if (i > 0 && tokens[i - 1].starts_directive &&
-        (word.starts_with("include") || word == "import" || word == "embed"))
-      edits.replace(i, "error corun could not read");
-    if (assembles && std::ranges::count(assembly, word) > 0)
+    if (std::ranges::count(assembly, tokens[i].text) > 0)
       edits.replace(i, "corun_cannot_batch_assembly");
   }
 }
@@ -404,6 +422,12 @@ std::string rewrite(const SourceIndex& source, const RewriteOptions& options) {
   }
   return prelude(options) + forbidden + "#line 1\n" + edits.apply() +
          "\n\n#ifndef CORUN_REWRITTEN\n#error a macro writes its definition\n#endif\n";
+}
+
+std::string without_inclusions(const SourceIndex& source) {
+  Edits edits{source};
+  forbid_inclusions(source, edits);
+  return edits.apply();
 }
 
 std::string without_empty_kernels(const SourceIndex& source, std::span<const std::string> kernels) {

@@ -29,7 +29,7 @@ struct Inspection {
 };
 
 inline constexpr const char* has_variables_refusal =
-    "its program has variables that outlive a launch";
+    "its program has variables that outlive a launch, or may have them";
 
 /// `kernels` names all of the program's kernels.
 Inspection inspect(const SourceIndex& source, std::string_view kernel,
@@ -53,6 +53,9 @@ struct RewriteOptions {
 /// The batched kernel has the same name. Its parameters are the table, the offset and the stride of
 /// the rows in it, then the `__local` and kept `__constant` parameters in order, then the slots.
 std::string rewrite(const SourceIndex& source, const RewriteOptions& options);
+
+/// Returns the source, which now compiles only if an #if leaves out each file that it includes.
+std::string without_inclusions(const SourceIndex& source);
 
 /// Returns the source, with a parameter for each kernel that has none.
 std::string without_empty_kernels(const SourceIndex& source, std::span<const std::string> kernels);

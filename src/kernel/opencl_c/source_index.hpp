@@ -73,8 +73,13 @@ class SourceIndex {
   /// The macros that the options define or undefine.
   [[nodiscard]] const Names& option_macros() const { return option_macros_; }
 
-  /// Whether the source has a variable that keeps its value from launch to launch (OpenCL C 2.0).
-  [[nodiscard]] bool has_variables() const { return has_variables_; }
+  /// This has the tokens that follow a macro's name, for each of its definitions.
+  [[nodiscard]] const auto& definitions() const { return definitions_; }
+
+  /// Whether the token names a directive that reads a file, such as #include.
+  [[nodiscard]] bool is_inclusion(std::size_t token) const;
+  /// Whether there is such a directive, perhaps inside an #if.
+  [[nodiscard]] bool includes_file() const;
 
  private:
   /// The owner of what is mentioned outside functions. No name is spelt so.
@@ -94,8 +99,6 @@ class SourceIndex {
   bool add_function(std::span<const std::size_t> head, std::size_t open_body);
   void close_function(std::span<const std::size_t> statement, std::size_t close_body);
   void note_unnamed_code();
-  void check_for_variable(std::span<const std::size_t> statement);
-  void check_for_statics(const Function& function);
   void note_mentions(std::string_view owner, std::span<const Token> tokens);
 
   std::string text_;
@@ -109,7 +112,7 @@ class SourceIndex {
   Names macros_;
   Names option_macros_;
   Names tested_;
-  bool has_variables_ = false;
+  std::multimap<std::string_view, std::span<const Token>> definitions_;
 };
 
 }  // namespace corun::opencl_c

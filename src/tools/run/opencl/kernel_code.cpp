@@ -1,6 +1,7 @@
 #include "tools/run/opencl/kernel_code.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 #include "backends/opencl/function.hpp"
 #include "kernel/opencl_c/read_only.hpp"
@@ -26,26 +27,23 @@ bool may_reach_any_memory(const backend::Context& context, const backend::Source
   return (svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) != 0 && source.index->options().allows_variables;
 }
 
-bool includes_unread_file(const opencl_c::SourceIndex& index) {
-  const auto tokens = index.tokens();
-  for (std::size_t i = 1; i < tokens.size(); ++i) {
-    if (tokens[i - 1].starts_directive && !index.conditional(i) &&
-        (tokens[i].text.starts_with("include") || tokens[i] == "import")) {
-      return true;
-    }
-  }
-  return false;
+bool ignores_child_processes() {
+  struct sigaction action {};
+  sigaction(SIGCHLD, nullptr, &action);
+  return action.sa_handler == SIG_IGN || (action.sa_flags & SA_NOCLDWAIT) != 0;
 }
 
 /// Returns why no launch may be held, or else nothing.
 std::string analyse(PreparedKernel& prepared, cl_program program, const std::string& name,
                     std::string_view inlined) {
   const backend::Context& context = *prepared.context;
+  if (context.limits().runs_linker && ignores_child_processes())
+    return "the program ignores SIGCHLD, so the driver could not link a batched form";
   backend::Source source = backend::source_of(context, program, inlined);
   if (!source.index) return "the driver does not give its source";
   const opencl_c::Inspection inspection = opencl_c::inspect(*source.index, name, source.kernels);
   if (inspection.needs_own_text) return inspection.refusal;
-  if (includes_unread_file(*source.index)) return "it includes a file that corun did not find";
+  if (includes_unread_file(context, source)) return "it includes a file that corun did not find";
   if (inspection.may_print) return "it may print, and its output has to keep its order";
   if (may_reach_any_memory(context, source)) return "it may use shared virtual memory";
 
