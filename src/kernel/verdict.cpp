@@ -36,7 +36,7 @@ opencl_c::Inspection judge(const SourceIndex* source, std::string_view kernel,
   if (source == nullptr) {
     return {"its program was loaded as a binary, so there is no source to rewrite"};
   }
-  if (driver_sees_variables) return {opencl_c::has_variables_refusal};
+  if (driver_sees_variables || source->has_variables()) return {opencl_c::has_variables_refusal};
   return opencl_c::inspect(*source, kernel, kernels);
 }
 

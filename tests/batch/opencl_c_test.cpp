@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <array>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -9,7 +8,6 @@
 #include "kernel/opencl_c/includes.hpp"
 #include "kernel/opencl_c/read_only.hpp"
 #include "kernel/opencl_c/rewrite.hpp"
-#include "kernel/opencl_c/variables.hpp"
 
 namespace corun::opencl_c {
 namespace {
@@ -107,87 +105,6 @@ TEST(OpenClC, TheCompilerConfirmsThatAKernelIsBlindToItsGroup) {
   EXPECT_THAT(rewrite_k(helper + "kernel void k() {}"),
               ::testing::ContainsRegex("#define get_local_id corun_forbidden.*corun_unused_f"));
   EXPECT_THAT(rewrite_k(helper + "kernel void k() { f(); }"), Not(HasSubstr("corun_forbidden")));
-}
-
-// Each declaration makes a variable `c` that a kernel can change. PoCL reports none of them.
-TEST(OpenClC, NoSpellingHidesAVariable) {
-  constexpr std::array declarations{"global int c",
-                                    "int c = 1",
-                                    "global int (c)",
-                                    "global int (*c)[2]",
-                                    "global int (*c[2])",
-                                    "global __typeof__(int) c",
-                                    "constant int* c",
-                                    "const int a = 1, *c",
-                                    "struct { int x; } c",
-                                    "union U { int x; } c",
-                                    "enum { up } c",
-                                    "int f(void), c",
-                                    "int c[] = {1, 2}",
-                                    "Pointer c",
-                                    "int ALIGNED(16) c",
-                                    "int (EMPTY c)",
-                                    "int (c __attribute__((used)))",
-                                    "constant POINTER c",
-                                    "const int a = MORE",
-                                    "const int a = SAME(1, *c)",
-                                    "SPACE int c",
-                                    "int (STAR volatile c)",
-                                    "struct STRUCT_AND_NAME",
-                                    "SECOND(typedef, int c)",
-                                    "\n#if 0\ntypedef\n#endif\nint c",
-                                    "\n#if 0\nconst\n#endif\nint c"};
-  // In each of these, `$` is the declaration.
-  constexpr std::array places{"$;\nkernel void k() {}",
-                              "#define ALL $\nALL;\nkernel void k() {}",
-                              "#define ALL $;\nALL kernel void k() {}",
-                              "#define ALL ; $\ntypedef int T ALL;\nkernel void k() {}",
-                              "SAME($;)\nkernel void k() {}",
-                              "void g() {} $;\nkernel void k() {}",
-                              "#define END }\nvoid g() { END $;\nkernel void k() {}",
-                              "kernel void k() { static $; }",
-                              "#define KEEP static\nkernel void k() { KEEP $; }",
-                              "#define JOIN(a, b) a##b\nkernel void k() { JOIN(sta, tic) $; }"};
-  const std::string macros =
-      "#define ALIGNED(n) __attribute__((aligned(n)))\n#define EMPTY\n#define POINTER int*\n"
-      "#define MORE 1, *c\n#define SAME(...) __VA_ARGS__\n#define STAR *\n#define SECOND(a, b) b\n"
-      "#define STRUCT_AND_NAME S c\n#if 0\n#define SPACE constant\n#else\n#define SPACE "
-      "global\n#endif\n"
-      "struct S { int x; };\ntypedef constant int* Pointer;\n";
-  const auto is_suspect = [&](const std::string& source) {
-    return may_have_variables({macros + source, "-cl-std=CL2.0"});
-  };
-  ASSERT_FALSE(is_suspect("kernel void k() {}"));
-  for (const std::string_view declaration : declarations) {
-    for (std::string source : places) {
-      source.replace(source.find('$'), 1, declaration);
-      EXPECT_TRUE(is_suspect(source)) << source;
-    }
-  }
-}
-
-TEST(OpenClC, OrdinaryDeclarationsAreKnownToBeNoVariables) {
-  EXPECT_EQ(inspect_k(R"(
-    #define REAL float
-    #define N (4 * 8)
-    #define INLINE static inline __attribute__((always_inline))
-    #define SWAP(a, b) { REAL t = a; a = b; b = t; }
-    #ifdef WIDE
-    typedef long index_t;
-    #endif
-    typedef struct { REAL x[N]; } Row;
-    struct Pair { int a, b; };
-    struct Later;
-    enum { up, down };
-    constant REAL table[N] __attribute__((aligned(16))) = {1, 2}, last = -N;
-    const sampler_t sampler = CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
-    REAL f(global REAL* p, int i);
-    int g(void);
-    INLINE int h(int i) { static constant int step = 2; return i + step; }
-    kernel void k(global REAL* p) { SWAP(p[0], p[1]) };)",
-                      "-cl-std=CL2.0")
-                .refusal,
-            "");
 }
 
 TEST(OpenClC, ConstantsTypesAndUnreachedCodeAreNoObstacle) {

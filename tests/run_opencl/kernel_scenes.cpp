@@ -217,7 +217,6 @@ TEST_F(Scene, AHeaderThatAMacroNamesMayNoticeTheGroup) {
 }
 
 TEST_F(Scene, AVariableThatAMacroDeclaresKeepsItsValue) {
-  if (rig().is_nvidia) GTEST_SKIP() << "skipped: NVIDIA's driver has no OpenCL C 2.0";
   cl_program program = rig().build(R"(
     #define COUNTER(name) global uint name
     COUNTER(turn);

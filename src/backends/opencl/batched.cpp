@@ -15,25 +15,6 @@
 namespace corun::opencl {
 namespace {
 
-/// The program's PTX, if that is what the driver gives as its binary.
-std::string ptx_of(const Context& context, cl_kernel kernel) {
-  const Api& api = context.api();
-  auto* const program = query<cl_program>(api.clGetKernelInfo, kernel, CL_KERNEL_PROGRAM);
-  const auto devices = query_list<cl_device_id>(api.clGetProgramInfo, program, CL_PROGRAM_DEVICES);
-  const auto sizes =
-      query_list<std::size_t>(api.clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
-  std::vector<std::string> binaries(sizes.size());
-  std::vector<char*> targets(sizes.size());
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    binaries[i].resize(sizes[i]);
-    targets[i] = binaries[i].data();
-  }
-  check(api.clGetProgramInfo(program, CL_PROGRAM_BINARIES, targets.size() * sizeof(char*),
-                             static_cast<void*>(targets.data()), nullptr),
-        "read a program's binary");
-  return binaries.at(std::ranges::find(devices, context.device()) - devices.begin());
-}
-
 Owned<cl_program> load_program(const Context& context, const std::string& binary) {
   const Api& api = context.api();
   cl_device_id device = context.device();
@@ -118,7 +99,8 @@ Owned<cl_kernel> rebuild_from_ptx(const Context& context, const Source& source, 
                                   const std::string& name,
                                   const std::function<std::string(const ptx::Module&)>& rewrite) {
   if (!context.limits().compiles_to_ptx) return {nullptr, nullptr};
-  const ptx::Module module{ptx_of(context, original)};
+  const ptx::Module module{ptx_of(
+      context, query<cl_program>(context.api().clGetKernelInfo, original, CL_KERNEL_PROGRAM))};
   if (!ptx::may_round(module, name)) return {nullptr, nullptr};
   const auto load = [&](const std::string& code) {
     return create_kernel(context, load_program(context, code).get(), name);

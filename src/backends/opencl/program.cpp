@@ -1,13 +1,34 @@
 #include "backends/opencl/program.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "backends/opencl/signature.hpp"
 #include "kernel/opencl_c/includes.hpp"
 #include "kernel/opencl_c/rewrite.hpp"
-#include "kernel/opencl_c/variables.hpp"
+#include "kernel/ptx/module.hpp"
 
 namespace corun::opencl {
+namespace {
+
+// A device that claims to have no variables of program scope reports none. Yet PoCL 3.1 compiles
+// them as OpenCL C 2.0.
+bool may_hide_variables(const Context& context, cl_program program,
+                        const opencl_c::Options& options) {
+  if (!options.allows_variables) return false;
+  if (context.limits().compiles_to_ptx) {
+    const ptx::Module module{ptx_of(context, program)};
+    return !module.error().empty() || module.has_variable_in(".global");
+  }
+  constexpr cl_device_info max_variable_bytes = 0x104D;
+  std::size_t bytes = 0;
+  const cl_int status = context.api().clGetDeviceInfo(context.device(), max_variable_bytes,
+                                                      sizeof bytes, &bytes, nullptr);
+  if (!is_invalid(status)) check(status, "query the driver");
+  return options.is_version_2 && bytes == 0;
+}
+
+}  // namespace
 
 Owned<cl_program> build_program(const Context& context, const std::string& code,
                                 const std::string& options, const std::string& wanted) {
@@ -60,6 +81,23 @@ std::size_t group_limit(const Context& context, cl_kernel kernel) {
                             CL_KERNEL_WORK_GROUP_SIZE);
 }
 
+std::string ptx_of(const Context& context, cl_program program) {
+  const Api& api = context.api();
+  const auto devices = query_list<cl_device_id>(api.clGetProgramInfo, program, CL_PROGRAM_DEVICES);
+  const auto sizes =
+      query_list<std::size_t>(api.clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
+  std::vector<std::string> binaries(sizes.size());
+  std::vector<char*> targets(sizes.size());
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    binaries[i].resize(sizes[i]);
+    targets[i] = binaries[i].data();
+  }
+  check(api.clGetProgramInfo(program, CL_PROGRAM_BINARIES, targets.size() * sizeof(char*),
+                             static_cast<void*>(targets.data()), nullptr),
+        "read a program's binary");
+  return binaries.at(std::ranges::find(devices, context.device()) - devices.begin());
+}
+
 Source source_of(const Context& context, cl_program program, std::string_view inlined) {
   const Api& api = context.api();
   Source source{.options = query_text(api.clGetProgramBuildInfo, program, context.device(),
@@ -80,25 +118,29 @@ Source source_of(const Context& context, cl_program program, std::string_view in
   }
 
   // This query is from OpenCL 2.0. Some drivers count constants in it too, so it decides only where
-  // the source cannot. PoCL 3.1 always answers 0.
+  // the source cannot.
   constexpr cl_program_build_info variable_bytes = 0x1185;
   std::size_t bytes = 0;
   const cl_int status = api.clGetProgramBuildInfo(program, context.device(), variable_bytes,
                                                   sizeof bytes, &bytes, nullptr);
   if (!is_invalid(status)) check(status, "query the driver");
   const bool may_hide = !source.index || source.index->options().allows_variables;
-  source.has_variables =
-      (may_hide && bytes > 0) || (source.index && may_have_variables(*source.index));
+  source.has_variables = (may_hide && bytes > 0) || (source.index && source.index->has_variables());
+  source.may_hide_variables =
+      source.index && may_hide_variables(context, program, source.index->options());
   return source;
 }
 
 // The files that were found are in the index's text, and an #if may leave the others out.
 bool includes_unread_file(const Context& context, const Source& source) {
   const opencl_c::SourceIndex& index = *source.index;
+  bool has_inclusion = false;
   for (std::size_t i = 0; i < index.tokens().size(); ++i) {
-    if (index.is_inclusion(i) && !index.conditional(i)) return true;
+    if (!index.is_inclusion(i)) continue;
+    if (!index.conditional(i)) return true;
+    has_inclusion = true;
   }
-  if (!index.includes_file()) return false;
+  if (!has_inclusion) return false;
   try {
     build_program(context, without_inclusions(index), source.options + " -w", "its source");
     return false;

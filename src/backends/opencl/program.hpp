@@ -19,6 +19,8 @@ struct Source {
   std::string options;
   std::vector<std::string> kernels;
   bool has_variables = false;  ///< Of program scope, which keep their values between launches.
+  /// The driver would not report one, and a macro could hide it from the index.
+  bool may_hide_variables = false;
 };
 
 /// Errors carry the compiler's log, and name the kernel that is wanted.
@@ -34,6 +36,9 @@ Owned<cl_kernel> create_kernel(const Context& context, cl_program program, const
 
 /// Returns the largest number of work-items in one group of this kernel.
 std::size_t group_limit(const Context& context, cl_kernel kernel);
+
+/// Returns the program's PTX, if that is what the driver gives as its binary.
+std::string ptx_of(const Context& context, cl_program program);
 
 /// `inlined` is the program's code with its includes as they were when it was built. If it is
 /// empty, they are read now.

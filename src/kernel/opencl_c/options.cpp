@@ -78,6 +78,7 @@ Options read_options(std::string_view options) {
       known = known && leaves_source_alone(option);
     }
     if (!known && result.unknown.empty()) result.unknown = text('"', word->text, '"');
+    result.is_version_2 |= starts_with_any(option, {"-cl-std=CL2", "-cl-std=cl2"});
     result.allows_variables |= !known || (option.starts_with("-cl-std") &&
                                           !starts_with_any(option, {"-cl-std=CL1", "-cl-std=cl1"}));
   }

@@ -17,6 +17,8 @@ struct Options {
   std::string unknown;
   /// Whether the language may be one with variables of program scope.
   bool allows_variables = false;
+  /// The language is OpenCL C 2, which has them even where the device says that it has none.
+  bool is_version_2 = false;
 };
 
 Options read_options(std::string_view options);

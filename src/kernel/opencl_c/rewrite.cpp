@@ -6,7 +6,6 @@
 #include <map>
 
 #include "kernel/opencl_c/prologue.hpp"
-#include "kernel/opencl_c/variables.hpp"
 #include "support/text.hpp"
 
 namespace corun::opencl_c {
@@ -218,7 +217,7 @@ std::string find_refusal(const SourceIndex& source, std::string_view kernel,
   if (std::ranges::none_of(source.functions(), named)) {
     return "a macro writes its definition, or a file that was not found holds it";
   }
-  if (may_have_variables(source)) return has_variables_refusal;
+  if (source.has_variables()) return has_variables_refusal;
   for (const Function& function : source.functions()) {
     if (named(function) && has_macro_in_head(source, function))
       return "a macro is defined or undefined between its name and its body";

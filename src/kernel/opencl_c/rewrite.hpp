@@ -29,7 +29,7 @@ struct Inspection {
 };
 
 inline constexpr const char* has_variables_refusal =
-    "its program has variables that outlive a launch, or may have them";
+    "its program has variables that outlive a launch";
 
 /// `kernels` names all of the program's kernels.
 Inspection inspect(const SourceIndex& source, std::string_view kernel,

@@ -1,7 +1,7 @@
 #include "kernel/opencl_c/source_index.hpp"
 
 #include <algorithm>
-#include <ranges>
+#include <utility>
 
 namespace corun::opencl_c {
 
@@ -66,13 +66,14 @@ SourceIndex::SourceIndex(std::string_view text, std::string_view options)
       close_function(statement, i);
       statement.clear();
     } else if (token == ";" && depth == 0) {
-      statement.clear();
+      check_for_variable(std::exchange(statement, {}));
     } else if (depth == 0) {
       statement.push_back(i);
     }
   }
 
   std::erase_if(functions_, [](const Function& function) { return function.close_body == 0; });
+  for (const Function& function : functions_) check_for_statics(function);
   note_unnamed_code();
 }
 
@@ -135,7 +136,6 @@ void SourceIndex::read_macro(std::span<const Token> words) {
   if (words[0] != "define") return;
   const auto body = words.subspan(2);
   macros_.insert(words[1].text);
-  definitions_.emplace(words[1].text, body);
   note_mentions(words[1].text, body);
   if (closes_outer_brace(body)) lose_track_of_braces();
   if (std::ranges::count(body, "defined", &Token::text) > 0) {
@@ -185,6 +185,46 @@ bool SourceIndex::add_function(std::span<const std::size_t> head, std::size_t op
   return false;
 }
 
+void SourceIndex::check_for_variable(std::span<const std::size_t> statement) {
+  Names words;
+  std::size_t names = 0;
+  bool pointer = false;
+  const Token* last = nullptr;
+  int nesting = 0;  // This counts an attribute's parentheses.
+  for (const std::size_t i : statement) {
+    const Token& token = tokens_[i];
+    if (token == "__attribute__") continue;
+    if (nesting > 0 || (token == "(" && i > 0 && tokens_[i - 1] == "__attribute__")) {
+      nesting += static_cast<int>(token == "(") - static_cast<int>(token == ")");
+      continue;
+    }
+    if (token == "=" || token == "[") break;
+    if (token == "(") return;  // A prototype, or a macro that we cannot see through.
+    last = &token;
+    pointer = pointer || token == "*";
+    if (token.kind != Token::Kind::name) continue;
+    ++names;
+    words.merge(reach(token.text));
+  }
+  const auto has = [&](std::string_view word) { return words.contains(word); };
+  const bool only_a_type =
+      names < 2 || *last == "{" || (names == 2 && (has("struct") || has("union")));
+  const bool fixed = has("constant") || has("__constant") || (has("const") && !pointer);
+  has_variables_ = has_variables_ || !(only_a_type || fixed || has("typedef"));
+}
+
+void SourceIndex::check_for_statics(const Function& function) {
+  for (std::size_t i = function.open_body; i < function.close_body; ++i) {
+    if (tokens_[i] != "static" || tokens_[i].in_directive) continue;
+    std::vector<std::size_t> statement;
+    std::size_t first = i;
+    while (tokens_[first - 1].kind == Token::Kind::name && !tokens_[first - 1].in_directive)
+      --first;
+    for (i = first; i < function.close_body && tokens_[i] != ";"; ++i) statement.push_back(i);
+    check_for_variable(statement);
+  }
+}
+
 void SourceIndex::note_mentions(std::string_view owner, std::span<const Token> tokens) {
   Names& mentioned = mentions_[owner];
   int pragma_nesting = 0;
@@ -204,11 +244,6 @@ bool SourceIndex::is_inclusion(std::size_t token) const {
   const std::string_view word = tokens_[token].text;
   return token > 0 && tokens_[token - 1].starts_directive &&
          (word.starts_with("include") || word == "import" || word == "embed");
-}
-
-bool SourceIndex::includes_file() const {
-  return std::ranges::any_of(std::views::iota(std::size_t{0}, tokens_.size()),
-                             [&](std::size_t token) { return is_inclusion(token); });
 }
 
 Names SourceIndex::reach_of_all() const {

@@ -64,6 +64,9 @@ class SourceIndex {
   /// Whether a token is inside some #if, so that the compiler may never see it.
   [[nodiscard]] bool conditional(std::size_t token) const { return conditional_[token]; }
 
+  /// Whether the token names a directive that reads a file, such as #include.
+  [[nodiscard]] bool is_inclusion(std::size_t token) const;
+
   /// Whether a directive defines, undefines or tests the name.
   [[nodiscard]] bool preprocesses(std::string_view name) const {
     return macros_.contains(name) || tested_.contains(name);
@@ -73,13 +76,8 @@ class SourceIndex {
   /// The macros that the options define or undefine.
   [[nodiscard]] const Names& option_macros() const { return option_macros_; }
 
-  /// This has the tokens that follow a macro's name, for each of its definitions.
-  [[nodiscard]] const auto& definitions() const { return definitions_; }
-
-  /// Whether the token names a directive that reads a file, such as #include.
-  [[nodiscard]] bool is_inclusion(std::size_t token) const;
-  /// Whether there is such a directive, perhaps inside an #if.
-  [[nodiscard]] bool includes_file() const;
+  /// Whether the source has a variable that keeps its value from launch to launch (OpenCL C 2.0).
+  [[nodiscard]] bool has_variables() const { return has_variables_; }
 
  private:
   /// The owner of what is mentioned outside functions. No name is spelt so.
@@ -99,6 +97,8 @@ class SourceIndex {
   bool add_function(std::span<const std::size_t> head, std::size_t open_body);
   void close_function(std::span<const std::size_t> statement, std::size_t close_body);
   void note_unnamed_code();
+  void check_for_variable(std::span<const std::size_t> statement);
+  void check_for_statics(const Function& function);
   void note_mentions(std::string_view owner, std::span<const Token> tokens);
 
   std::string text_;
@@ -112,7 +112,7 @@ class SourceIndex {
   Names macros_;
   Names option_macros_;
   Names tested_;
-  std::multimap<std::string_view, std::span<const Token>> definitions_;
+  bool has_variables_ = false;
 };
 
 }  // namespace corun::opencl_c

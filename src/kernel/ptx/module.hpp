@@ -62,6 +62,7 @@ class Module {
   /// These return null if the module has none of that name.
   const Function* function(std::string_view name) const;
   const Declaration* variable(std::string_view name) const;
+  bool has_variable_in(std::string_view space) const;
 
  private:
   void parse();

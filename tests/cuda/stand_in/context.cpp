@@ -254,6 +254,13 @@ CUresult cuCtxSynchronize_v2(CUcontext handle) {
 
 CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
 
+CUresult cuCtxGetLimit(std::size_t* value, CUlimit limit) {
+  return call(__func__, [&] {
+    require(limit == CU_LIMIT_STACK_SIZE, "it has no such limit", CUDA_ERROR_UNSUPPORTED_LIMIT);
+    *value = working_context()->stack_bytes;
+  });
+}
+
 CUresult cuCtxSetLimit(CUlimit limit, std::size_t value) {
   return call(__func__, [&] {
     const auto context = working_context();

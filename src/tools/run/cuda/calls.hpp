@@ -29,8 +29,8 @@ struct CallTraits {
     resets_device,      ///< Its first argument is a device, whose primary context may end.
     marks_stream,       ///< Its first argument is a stream that is no longer like a new one.
     configures_stream,  ///< Besides, work in that stream may now run differently from other work.
-    sets_limit,     ///< Kernels may now get other resources than the graphs so far would give them.
-    shares_memory,  ///< Other devices or processes may watch device memory from now on.
+    sets_limit,         ///< Its first argument is a limit, which graphs may keep from their build.
+    shares_memory,      ///< Other devices or processes may watch device memory from now on.
     opens_export_table,
     stops_holding,  ///< The interposer cannot follow what it does.
   };

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "kernel/ptx/words.hpp"
@@ -92,9 +93,6 @@ void conclude(const Entry& entry, CUresult status) {
   if (effect == unloads || effect == destroys_context || effect == resets_device) {
     LazyLoad::forget_all();
   }
-  if (effect == sets_limit) {
-    for (ContextState* const state : all_states()) state->revalidate_all();
-  }
   if (effect == starts_driver && status != CUDA_SUCCESS) {
     counts().problem.set(text("The CUDA driver did not start: cuInit gave error ",
                               static_cast<int>(status), ". `corun devices` says why."));
@@ -120,6 +118,24 @@ CUresult end_context(CallTraits::Effect effect, std::uintptr_t first, Real real)
   return noted(status);
 }
 
+/// Some programs set the same limit before each piece of work, which must not cost them its graphs.
+template <class Real>
+CUresult set_limit(CUlimit limit, Real real) {
+  const auto present = [&] {
+    static auto* const get =
+        real_driver().find_if_present<decltype(::cuCtxGetLimit)>("cuCtxGetLimit");
+    std::size_t value = 0;
+    return get != nullptr && get(&value, limit) == CUDA_SUCCESS ? std::optional{value}
+                                                                : std::nullopt;
+  };
+  const std::optional<std::size_t> before = present();
+  const CUresult status = pass_anywhere(true, real);
+  ContextState* const state = current_state();
+  if (state != nullptr && status == CUDA_SUCCESS && (!before || present() != before))
+    state->revalidate_all();
+  return status;
+}
+
 template <class Real>
 CUresult dispatch(const Entry& entry, const Words& words, Real real) {
   using enum CallTraits::Kind;
@@ -128,6 +144,8 @@ CUresult dispatch(const Entry& entry, const Words& words, Real real) {
       traits.effect == CallTraits::Effect::resets_device) {
     return end_context(traits.effect, words[0], real);
   }
+  if (traits.effect == CallTraits::Effect::sets_limit)
+    return set_limit(static_cast<CUlimit>(static_cast<unsigned>(words[0])), real);
   if (traits.code_argument) {
     const LazyLoad load{entry, reinterpret_cast<const void*>(words[*traits.code_argument])};
     return noted(real());
