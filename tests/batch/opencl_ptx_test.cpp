@@ -3,6 +3,7 @@
 
 #include "batch/toolkit.hpp"
 #include "kernel/ptx/opencl.hpp"
+#include "kernel/ptx/variables.hpp"
 #include "support/text.hpp"
 
 namespace corun::ptx {
@@ -33,6 +34,18 @@ std::string opencl_module(std::string_view body, std::string_view functions = ""
       ret;
     }
     .metadata_section { .metadata 0 { "cl_kernel_attributes", "k" } })");
+}
+
+TEST(OpenClVariables, OnlyThoseOfTheSourceCount) {
+  const auto has_own = [](std::string_view declarations) {
+    return may_have_own_variables(Module{opencl_module("", declarations)});
+  };
+  EXPECT_FALSE(has_own(""));
+  EXPECT_FALSE(has_own(".global .align 1 .b8 $str[2] = {10, 0};"));
+  EXPECT_FALSE(has_own(".global .samplerref nearest = {filter_mode = nearest};"));
+  EXPECT_TRUE(has_own(".global .align 4 .u32 turn;"));
+  EXPECT_TRUE(has_own(".visible .global .align 4 .b8 table_of_k[8];"));
+  EXPECT_TRUE(has_own("not PTX"));
 }
 
 using OpenClPtx = testing::WithToolkit;

@@ -216,12 +216,13 @@ TEST_F(Scene, AHeaderThatAMacroNamesMayNoticeTheGroup) {
   unlink(header.c_str());
 }
 
+// NVIDIA's driver takes such a variable with no option.
 TEST_F(Scene, AVariableThatAMacroDeclaresKeepsItsValue) {
   cl_program program = rig().build(R"(
     #define COUNTER(name) global uint name
     COUNTER(turn);
     kernel void take(global uint* p) { if (get_global_id(0) == 0) p[0] = turn++; })",
-                                   "-cl-std=CL2.0");
+                                   rig().is_nvidia ? "" : "-cl-std=CL2.0");
   cl_kernel kernel = create(clCreateKernel, program, "take");
   // A launch with a profiled event passes through, so it has the program's own variable.
   cl_event* const first = new_event();

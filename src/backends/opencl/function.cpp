@@ -73,8 +73,7 @@ Function::Function(std::shared_ptr<Context> context, Owned<cl_kernel> handle, st
                }} {
   if (source_.may_hide_variables && inspection_.refusal.empty()) {
     inspection_.refusal =
-        "its program may have variables that outlive a launch, which the driver does not report; "
-        "build it with -cl-std=CL1.2";
+        "its program may have variables that outlive a launch, which the driver does not report";
   }
   if (source_.has_variables || source_.may_hide_variables) {
     set_implicit({{{detail::symbols_token, 1, graph::Mode::write}}, {"its program's variables"}});

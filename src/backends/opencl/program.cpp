@@ -6,26 +6,24 @@
 #include "backends/opencl/signature.hpp"
 #include "kernel/opencl_c/includes.hpp"
 #include "kernel/opencl_c/rewrite.hpp"
-#include "kernel/ptx/module.hpp"
+#include "kernel/ptx/variables.hpp"
 
 namespace corun::opencl {
 namespace {
 
 // A device that claims to have no variables of program scope reports none. Yet PoCL 3.1 compiles
-// them as OpenCL C 2.0.
+// them as OpenCL C 2.0, and NVIDIA's driver does under any options.
 bool may_hide_variables(const Context& context, cl_program program,
                         const opencl_c::Options& options) {
-  if (!options.allows_variables) return false;
-  if (context.limits().compiles_to_ptx) {
-    const ptx::Module module{ptx_of(context, program)};
-    return !module.error().empty() || module.has_variable_in(".global");
-  }
+  if (context.limits().compiles_to_ptx)
+    return ptx::may_have_own_variables(ptx::Module{ptx_of(context, program)});
+  if (!options.is_version_2) return false;
   constexpr cl_device_info max_variable_bytes = 0x104D;
   std::size_t bytes = 0;
   const cl_int status = context.api().clGetDeviceInfo(context.device(), max_variable_bytes,
                                                       sizeof bytes, &bytes, nullptr);
   if (!is_invalid(status)) check(status, "query the driver");
-  return options.is_version_2 && bytes == 0;
+  return bytes == 0;
 }
 
 }  // namespace

@@ -193,11 +193,6 @@ const Function* Module::function(std::string_view name) const {
   return found == functions_.end() ? nullptr : &found->second;
 }
 
-bool Module::has_variable_in(std::string_view space) const {
-  return std::ranges::any_of(variables_,
-                             [&](const auto& entry) { return entry.second.space == space; });
-}
-
 const Declaration* Module::variable(std::string_view name) const {
   const auto found = variables_.find(name);
   return found == variables_.end() ? nullptr : &found->second;

@@ -62,7 +62,9 @@ class Module {
   /// These return null if the module has none of that name.
   const Function* function(std::string_view name) const;
   const Declaration* variable(std::string_view name) const;
-  bool has_variable_in(std::string_view space) const;
+
+  /// These are all its variables, by name.
+  const auto& variables() const { return variables_; }
 
  private:
   void parse();

@@ -91,6 +91,15 @@ bool moves_only_numbers(const Statement& statement) {
 
 }  // namespace
 
+// OpenCL's constant samplers are global references, which no kernel can change.
+bool may_have_own_variables(const Module& module) {
+  return !module.error().empty() || std::ranges::any_of(module.variables(), [](const auto& entry) {
+    const Declaration& variable = entry.second;
+    return variable.space == ".global" && !variable.type.ends_with(".samplerref") &&
+           !is_compiler_made(variable.name);
+  });
+}
+
 bool yields_no_address(const Kernel& kernel, const Declaration& variable) {
   return std::ranges::all_of(kernel.bodies, [&](const Body& body) {
     return all_uses(

@@ -14,6 +14,10 @@ enum class VariableUse {
 
 VariableUse use_of(const Kernel& kernel, const Declaration& variable);
 
+/// Whether the module has a variable in global memory that its source declared. One that could not
+/// be parsed may have.
+bool may_have_own_variables(const Module& module);
+
 /// Whether the kernel uses the variable only as numbers, and so takes no pointer out of it.
 bool yields_no_address(const Kernel& kernel, const Declaration& variable);
 
