@@ -134,7 +134,7 @@ bool includes_unread_file(const Context& context, const Source& source) {
   const opencl_c::SourceIndex& index = *source.index;
   bool has_inclusion = false;
   for (std::size_t i = 0; i < index.tokens().size(); ++i) {
-    if (!index.is_inclusion(i)) continue;
+    if (!is_inclusion(index.tokens(), i)) continue;
     if (!index.conditional(i)) return true;
     has_inclusion = true;
   }

@@ -114,6 +114,12 @@ std::vector<Token> tokenize(std::string_view text) {
   return tokens;
 }
 
+bool is_inclusion(std::span<const Token> tokens, std::size_t index) {
+  const std::string_view word = tokens[index].text;
+  return index > 0 && tokens[index - 1].starts_directive &&
+         (word.starts_with("include") || word == "import" || word == "embed");
+}
+
 std::string_view odd_spelling(std::string_view text, std::span<const Token> tokens) {
   // These two can move the end of a comment or a literal, so they count there as well.
   for (const std::string_view trigraph : {"?\?/", "?\?'"}) {

@@ -1,6 +1,7 @@
 // Splits OpenCL C into tokens, without preprocessing it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -28,6 +29,9 @@ std::string join_lines(std::string_view source);
 /// Leaves out spaces and comments. `text` comes from `join_lines`. Any text has tokens, so this
 /// never fails.
 std::vector<Token> tokenize(std::string_view text);
+
+/// Whether the token at that index names a directive that reads a file, such as #include.
+bool is_inclusion(std::span<const Token> tokens, std::size_t index);
 
 /// Names something in the text that a compiler might read differently from `tokenize`. The result
 /// is empty if there is nothing.

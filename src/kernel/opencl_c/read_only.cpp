@@ -22,12 +22,9 @@ bool may_hide_use(Tokens tokens, std::string_view name) {
   for (std::size_t i = 1; i < tokens.size(); ++i) {
     const Token& token = tokens[i];
     if (!token.in_directive) continue;
-    const bool reads_file =
-        tokens[i - 1].starts_directive &&
-        (token.text.starts_with("include") || token == "import" || token == "embed");
     const bool masks = i + 1 < tokens.size() && tokens[i + 1].in_directive &&
                        tokens[i + 1].kind == Token::Kind::literal;
-    if (reads_file || token == name || token == "##" || token == "{" || token == "}" ||
+    if (is_inclusion(tokens, i) || token == name || token == "##" || token == "{" || token == "}" ||
         (token == "&" && !masks)) {
       return true;
     }

@@ -307,7 +307,7 @@ void pass_job_to_callees(const SourceIndex& source, const RewriteOptions& option
 
 void forbid_inclusions(const SourceIndex& source, Edits& edits) {
   for (std::size_t i = 0; i < source.tokens().size(); ++i) {
-    if (source.is_inclusion(i)) edits.replace(i, "error corun could not read");
+    if (is_inclusion(source.tokens(), i)) edits.replace(i, "error corun could not read");
   }
 }
 

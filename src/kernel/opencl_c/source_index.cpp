@@ -240,12 +240,6 @@ void SourceIndex::note_mentions(std::string_view owner, std::span<const Token> t
   }
 }
 
-bool SourceIndex::is_inclusion(std::size_t token) const {
-  const std::string_view word = tokens_[token].text;
-  return token > 0 && tokens_[token - 1].starts_directive &&
-         (word.starts_with("include") || word == "import" || word == "embed");
-}
-
 Names SourceIndex::reach_of_all() const {
   Names all;
   for (const auto& [owner, mentioned] : mentions_) all.insert(mentioned.begin(), mentioned.end());

@@ -64,9 +64,6 @@ class SourceIndex {
   /// Whether a token is inside some #if, so that the compiler may never see it.
   [[nodiscard]] bool conditional(std::size_t token) const { return conditional_[token]; }
 
-  /// Whether the token names a directive that reads a file, such as #include.
-  [[nodiscard]] bool is_inclusion(std::size_t token) const;
-
   /// Whether a directive defines, undefines or tests the name.
   [[nodiscard]] bool preprocesses(std::string_view name) const {
     return macros_.contains(name) || tested_.contains(name);
