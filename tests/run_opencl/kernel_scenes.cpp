@@ -186,6 +186,33 @@ TEST_F(Scene, PrintedLinesKeepTheirOrder) {
   check(clReleaseProgram(program));
 }
 
+// The launches form one chain for each buffer, so planning them would interleave their lines.
+TEST_F(Scene, LinesThatAnUnreadHeaderPrintsKeepTheirOrder) {
+  const std::string header = testing::TempDir() + "corun" + std::to_string(getpid()) + ".h";
+  std::ofstream{header} << R"(#define SAY(number) printf("%u\n", number))" << '\n';
+  const char* const source = R"(
+    #ifdef HEADER
+    #include HEADER
+    #endif
+    kernel void say(global uint* p, uint number) { if (get_global_id(0) == 0) SAY(number); })";
+  cl_program program = rig().build(source, ("-DHEADER=<" + header + ">").c_str());
+  cl_kernel kernel = create(clCreateKernel, program, "say");
+  std::string lines;
+  wave();
+  check(clFinish(queue_));
+  testing::internal::CaptureStdout();
+  for (cl_uint number = 0; number < 3 * count; ++number) {
+    set_arguments(kernel, buffers_[number / 3], number);
+    launch(queue_, kernel);
+    lines += std::to_string(number) + '\n';
+  }
+  check(clFinish(queue_));
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), lines);
+  check(clReleaseKernel(kernel));
+  check(clReleaseProgram(program));
+  unlink(header.c_str());
+}
+
 // corun cannot read a header that a macro names, but it can tell whether an #if leaves that out.
 TEST_F(Scene, AHeaderThatAMacroNamesMayNoticeTheGroup) {
   const std::string header = testing::TempDir() + "corun" + std::to_string(getpid()) + ".h";
