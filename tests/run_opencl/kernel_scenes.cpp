@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "run_opencl/scene.hpp"
@@ -262,6 +263,34 @@ TEST_F(Scene, AVariableThatAMacroDeclaresKeepsItsValue) {
     launch(queue_, kernel);
     expected_[i][0] = 1 + i;
   }
+  check(clReleaseKernel(kernel));
+  check(clReleaseProgram(program));
+}
+
+// PoCL has linked the kernel after its first launch, but it could not wait for another linker.
+TEST_F(Scene, AProgramMayIgnoreChildProcessesOnceItsKernelHasRun) {
+  cl_program program = rig().build("kernel void put(global uint* p) { p[get_global_id(0)] = 7; }");
+  cl_kernel kernel = create(clCreateKernel, program, "put");
+  wave();
+  // A launch with a profiled event passes through, and corun does not prepare its kernel.
+  cl_event* const first = new_event();
+  set_arguments(kernel, new_buffer());
+  launch(new_queue(CL_QUEUE_PROFILING_ENABLE), kernel, first);
+  check(clWaitForEvents(1, first));
+  check(clFinish(queue_));
+
+  const std::uint64_t batched = batched_launches();
+  const auto handler = std::signal(SIGCHLD, SIG_IGN);
+  for (cl_mem buffer : buffers_) {
+    set_arguments(kernel, buffer);
+    launch(queue_, kernel);
+  }
+  check(clFinish(queue_));
+  std::signal(SIGCHLD, handler);
+  if (rig().is_pocl) {
+    EXPECT_EQ(batched_launches(), batched);
+  }
+  expected_.fill(Words(words, 7));
   check(clReleaseKernel(kernel));
   check(clReleaseProgram(program));
 }

@@ -47,6 +47,8 @@ Rig::Rig() {
   check(clGetDeviceInfo(device, CL_DEVICE_NAME, name.size(), name.data(), nullptr));
   is_oclgrind = std::string_view{name.data()}.starts_with("Oclgrind");
   is_nvidia = std::string_view{name.data()}.starts_with("NVIDIA");
+  check(clGetPlatformInfo(platform, CL_PLATFORM_NAME, name.size(), name.data(), nullptr));
+  is_pocl = std::string_view{name.data()} == "Portable Computing Language";
   context = create(clCreateContext, nullptr, 1, &device, nullptr, nullptr);
   program = build(shared_source);
   absorb = create(clCreateKernel, program, "absorb");

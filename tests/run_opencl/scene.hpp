@@ -68,6 +68,7 @@ struct Rig {
   cl_kernel scribble = nullptr;  ///< It does `p[i] = p[i] * 33 + salt` through a pointer to const.
   cl_kernel reverse = nullptr;   ///< It reverses each work-group's words through local memory.
   bool is_oclgrind = false;
+  bool is_pocl = false;
   bool is_nvidia = false;  ///< Its driver answers a few invalid calls otherwise than others do.
 };
 const Rig& rig();
