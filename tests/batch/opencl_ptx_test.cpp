@@ -48,6 +48,21 @@ TEST(OpenClVariables, OnlyThoseOfTheSourceCount) {
   EXPECT_TRUE(has_own("not PTX"));
 }
 
+TEST(OpenClVariables, OneChangesIfAnyKernelMayWriteIt) {
+  const auto changes = [](std::string_view body, std::string_view others = "") {
+    const Module module{opencl_module(body, text(".global .align 4 .u32 turn;\n", others))};
+    EXPECT_EQ(module.error(), "");
+    return uses_changing_variable(module, "k");
+  };
+  const char* const read = "ld.global.u32 %r3, [turn];";
+  const char* const writer = ".entry other() { st.global.u32 [turn], 1; ret; }";
+  EXPECT_FALSE(changes(read));
+  EXPECT_FALSE(changes("", writer));
+  EXPECT_TRUE(changes("st.global.u32 [turn], %r2;"));
+  EXPECT_TRUE(changes(read, writer));
+  EXPECT_TRUE(changes(read, ".global .align 8 .u64 place = turn;"));
+}
+
 using OpenClPtx = testing::WithToolkit;
 
 TEST_F(OpenClPtx, BatchedTakesTheTableTheLocalPointersAndTheSlots) {

@@ -293,6 +293,46 @@ TEST_F(Batching, AWrappedKernelRoundsAsItsBatch) {
   EXPECT_THAT(compare(65, submit), one_batch());
 }
 
+TEST_F(Batching, AWrapperIsRefusedIfItWouldCopyAVariableThatAMacroHides) {
+  if (!device().info().name.starts_with("NVIDIA")) GTEST_SKIP() << "skipped: it needs PTX";
+  const char* const source = R"(
+    #define COUNTER(name) __global int name
+    COUNTER(turn);
+    __kernel void take(__global int* x, __global const int* y) { *x = *y + turn++; }
+    __kernel void copy(__global int* x, __global const int* y) { *x = *y; })";
+  cl_mem memory = own_buffer({1, 2, 3});
+  const Buffer<int> all = opencl::borrow<int>(device(), memory);
+  Queue queue{device()};
+  const auto launch = [&](const char* name) {
+    queue.launch(device().compile(source, name), items(1), inout(all), in(all.slice(1, 2)));
+    queue.finish();
+  };
+  expect_invalid({"variables of its own"}, [&] { launch("take"); });
+  launch("copy");
+  EXPECT_THAT(read(memory, 3), ::testing::ElementsAre(2, 2, 3));
+}
+
+// On NVIDIA's driver, the PTX is searched for variables, and it has some that the compiler made.
+TEST_F(Batching, TablesAndStringsAreNotVariables) {
+  for (const std::string body : {
+           "x[i] = sin(x[i] * 1e9f) + cos(x[i]) + tan(x[i]) + erf(x[i]);",
+           "x[i] += table[i % 5];",
+           "const float own[] = {3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5}; x[i] += own[i % 11];",
+           "float own[] = {3, 1, 4, 1, 5, 9, 2, 6, 5}; own[i % 7] = x[i]; x[i] += own[i % 9];",
+           "x[i] += \"letters\"[i % 7];",
+           "if (i > 999) printf(\"%s %d\", \"at\", i); x[i] += 1;",
+           "__local float room[16]; room[i % 16] = x[i]; barrier(CLK_LOCAL_MEM_FENCE);"
+           "x[i] = room[15 - i % 16];",
+       }) {
+    EXPECT_THAT(compare("__constant float table[] = {2, 7, 1, 8, 2};"
+                        "__constant sampler_t nearest = CLK_FILTER_NEAREST;"
+                        "__kernel void k(__global float* x) { int i = get_global_id(0);" +
+                        body + "}"),
+                one_batch())
+        << body;
+  }
+}
+
 // On NVIDIA's driver, floating-point arithmetic has a kernel batched from its PTX.
 TEST_F(Batching, AKernelWithArithmeticSeesItsOwnRangeInAnOpenGroup) {
   const Kernel kernel = device().compile(R"(

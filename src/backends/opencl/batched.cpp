@@ -40,14 +40,14 @@ std::string first_error(const std::string& log) {
   return log.substr(0, log.find('\n'));
 }
 
-void batch_from_ptx(const Context& context, const Source& source, cl_kernel original,
-                    const std::string& name, Batched& batched) {
+void batch_from_ptx(const Context& context, const Source& source, const std::string& name,
+                    Batched& batched) {
   // Such a file could notice the work-group. The batched source fails to compile, and says why.
-  if (context.limits().compiles_to_ptx && includes_unread_file(context, source)) return;
+  if (!source.ptx || includes_unread_file(context, source)) return;
   const bool sees_groups = opencl_c::inspect(*source.index, name, source.kernels).sees_groups;
   try {
     batched.handle->kernel =
-        rebuild_from_ptx(context, source, original, name, [&](const ptx::Module& module) {
+        rebuild_from_ptx(context, source, name, [&](const ptx::Module& module) {
           return ptx::rewrite_opencl(module, name, {batched.slots, !sees_groups});
         });
   } catch (const std::exception& error) {
@@ -95,13 +95,11 @@ void batch_from_source(const Context& context, const Source& source, const std::
 
 }  // namespace
 
-Owned<cl_kernel> rebuild_from_ptx(const Context& context, const Source& source, cl_kernel original,
+Owned<cl_kernel> rebuild_from_ptx(const Context& context, const Source& source,
                                   const std::string& name,
                                   const std::function<std::string(const ptx::Module&)>& rewrite) {
-  if (!context.limits().compiles_to_ptx) return {nullptr, nullptr};
-  const ptx::Module module{ptx_of(
-      context, query<cl_program>(context.api().clGetKernelInfo, original, CL_KERNEL_PROGRAM))};
-  if (!ptx::may_round(module, name)) return {nullptr, nullptr};
+  if (!source.ptx || !ptx::may_round(*source.ptx, name)) return {nullptr, nullptr};
+  const ptx::Module& module = *source.ptx;
   const auto load = [&](const std::string& code) {
     return create_kernel(context, load_program(context, code).get(), name);
   };
@@ -140,7 +138,7 @@ Batched compile_batched(const Context& context, const Source& source, cl_kernel 
   batched.slots = buffers == 0 ? 0 : std::min(max_slots, pointers - others);
 
   const Owned<cl_kernel>& kernel = batched.handle->kernel;
-  batch_from_ptx(context, source, original, name, batched);
+  batch_from_ptx(context, source, name, batched);
   if (!kernel) batch_from_source(context, source, name, batched);
   if (!kernel) return {batched.refusal};
 

@@ -49,7 +49,7 @@ Batched compile_batched(const Context& context, const Source& source, cl_kernel 
 /// The kernel `name` of what `rewrite` makes of the original's PTX, which rounds as the original
 /// does. It returns null if compiling its source again is as good. Throws the reason if neither is
 /// possible.
-Owned<cl_kernel> rebuild_from_ptx(const Context& context, const Source& source, cl_kernel original,
+Owned<cl_kernel> rebuild_from_ptx(const Context& context, const Source& source,
                                   const std::string& name,
                                   const std::function<std::string(const ptx::Module&)>& rewrite);
 

@@ -8,6 +8,7 @@
 #include "backends/opencl/batched.hpp"
 #include "backends/opencl/views.hpp"
 #include "kernel/ptx/opencl.hpp"
+#include "kernel/ptx/variables.hpp"
 #include "kernel/verdict.hpp"
 
 namespace corun::opencl {
@@ -201,10 +202,11 @@ void Function::build_shifted() {
   constexpr const char* need =
       "its slices overlap, or it reaches before the start of one, so it has to be wrapped";
   if (!source_.index) reject(need, ", and a binary-only program cannot be");
-  if (source_.has_variables) reject(need, ", and a program with variables of its own cannot be");
+  if (source_.has_variables || (source_.ptx && ptx::uses_changing_variable(*source_.ptx, name())))
+    reject(need, ", and a program with variables of its own cannot be");
   // Where the original's rounding cannot be kept, the wrapper is compiled from source.
   despite_failure([&] {
-    shifted_ = rebuild_from_ptx(*context_, source_, handle_.get(), name(),
+    shifted_ = rebuild_from_ptx(*context_, source_, name(),
                                 [&](const auto& ptx) { return ptx::shift_opencl(ptx, name()); });
   });
   if (shifted_) return;

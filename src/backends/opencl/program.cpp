@@ -11,13 +11,29 @@
 namespace corun::opencl {
 namespace {
 
+/// Returns the program's PTX, if that is what the driver gives as its binary.
+std::string ptx_of(const Context& context, cl_program program) {
+  const Api& api = context.api();
+  const auto devices = query_list<cl_device_id>(api.clGetProgramInfo, program, CL_PROGRAM_DEVICES);
+  const auto sizes =
+      query_list<std::size_t>(api.clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
+  std::vector<std::string> binaries(sizes.size());
+  std::vector<char*> targets(sizes.size());
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    binaries[i].resize(sizes[i]);
+    targets[i] = binaries[i].data();
+  }
+  check(api.clGetProgramInfo(program, CL_PROGRAM_BINARIES, targets.size() * sizeof(char*),
+                             static_cast<void*>(targets.data()), nullptr),
+        "read a program's binary");
+  return binaries.at(std::ranges::find(devices, context.device()) - devices.begin());
+}
+
 // A device that claims to have no variables of program scope reports none. Yet PoCL 3.1 compiles
 // them as OpenCL C 2.0, and NVIDIA's driver does under any options.
-bool may_hide_variables(const Context& context, cl_program program,
-                        const opencl_c::Options& options) {
-  if (context.limits().compiles_to_ptx)
-    return ptx::may_have_own_variables(ptx::Module{ptx_of(context, program)});
-  if (!options.is_version_2) return false;
+bool may_hide_variables(const Context& context, const Source& source) {
+  if (source.ptx) return ptx::may_have_own_variables(*source.ptx);
+  if (!source.index->options().is_version_2) return false;
   constexpr cl_device_info max_variable_bytes = 0x104D;
   std::size_t bytes = 0;
   const cl_int status = context.api().clGetDeviceInfo(context.device(), max_variable_bytes,
@@ -79,23 +95,6 @@ std::size_t group_limit(const Context& context, cl_kernel kernel) {
                             CL_KERNEL_WORK_GROUP_SIZE);
 }
 
-std::string ptx_of(const Context& context, cl_program program) {
-  const Api& api = context.api();
-  const auto devices = query_list<cl_device_id>(api.clGetProgramInfo, program, CL_PROGRAM_DEVICES);
-  const auto sizes =
-      query_list<std::size_t>(api.clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
-  std::vector<std::string> binaries(sizes.size());
-  std::vector<char*> targets(sizes.size());
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    binaries[i].resize(sizes[i]);
-    targets[i] = binaries[i].data();
-  }
-  check(api.clGetProgramInfo(program, CL_PROGRAM_BINARIES, targets.size() * sizeof(char*),
-                             static_cast<void*>(targets.data()), nullptr),
-        "read a program's binary");
-  return binaries.at(std::ranges::find(devices, context.device()) - devices.begin());
-}
-
 Source source_of(const Context& context, cl_program program, std::string_view inlined) {
   const Api& api = context.api();
   Source source{.options = query_text(api.clGetProgramBuildInfo, program, context.device(),
@@ -113,6 +112,8 @@ Source source_of(const Context& context, cl_program program, std::string_view in
         inlined.empty() ? opencl_c::inline_includes(source.code, source.options)
                         : std::string{inlined},
         source.options);
+    if (context.limits().compiles_to_ptx)
+      source.ptx = std::make_shared<ptx::Module>(ptx_of(context, program));
   }
 
   // This query is from OpenCL 2.0. Some drivers count constants in it too, so it decides only where
@@ -124,13 +125,13 @@ Source source_of(const Context& context, cl_program program, std::string_view in
   if (!is_invalid(status)) check(status, "query the driver");
   const bool may_hide = !source.index || source.index->options().allows_variables;
   source.has_variables = (may_hide && bytes > 0) || (source.index && source.index->has_variables());
-  source.may_hide_variables =
-      source.index && may_hide_variables(context, program, source.index->options());
+  source.may_hide_variables = source.index && may_hide_variables(context, source);
   return source;
 }
 
 // The files that were found are in the index's text, and an #if may leave the others out.
 bool includes_unread_file(const Context& context, const Source& source) {
+  if (source.is_known_whole) return false;
   const opencl_c::SourceIndex& index = *source.index;
   bool has_inclusion = false;
   for (std::size_t i = 0; i < index.tokens().size(); ++i) {

@@ -8,19 +8,23 @@
 #include "backends/opencl/context.hpp"
 #include "kernel/opencl_c/job_arguments.hpp"
 #include "kernel/opencl_c/source_index.hpp"
+#include "kernel/ptx/module.hpp"
 
 namespace corun::opencl {
 
-/// What a program was built from.
+/// What a program was built from, and what is known of its code.
 struct Source {
   std::string code;
   /// Its includes are inlined. It is null for a program that was loaded as a binary.
   std::shared_ptr<const opencl_c::SourceIndex> index;
+  /// What NVIDIA's driver made of the source. It is null with other drivers, or with no index.
+  std::shared_ptr<const ptx::Module> ptx;
   std::string options;
   std::vector<std::string> kernels;
   bool has_variables = false;  ///< Of program scope, which keep their values between launches.
   /// The driver would not report one, and a macro could hide it from the index.
   bool may_hide_variables = false;
+  bool is_known_whole = false;  ///< `includes_unread_file` has been asked, and said no.
 };
 
 /// Errors carry the compiler's log, and name the kernel that is wanted.
@@ -36,9 +40,6 @@ Owned<cl_kernel> create_kernel(const Context& context, cl_program program, const
 
 /// Returns the largest number of work-items in one group of this kernel.
 std::size_t group_limit(const Context& context, cl_kernel kernel);
-
-/// Returns the program's PTX, if that is what the driver gives as its binary.
-std::string ptx_of(const Context& context, cl_program program);
 
 /// `inlined` is the program's code with its includes as they were when it was built. If it is
 /// empty, they are read now.

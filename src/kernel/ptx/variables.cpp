@@ -15,6 +15,12 @@ bool is_compiler_made(std::string_view name) {
                                 "__FUNCTION__", "__PRETTY_FUNCTION__"});
 }
 
+// OpenCL's constant samplers are global references, which no kernel can change.
+bool is_own_global(const Declaration& variable) {
+  return variable.space == ".global" && !variable.type.ends_with(".samplerref") &&
+         !is_compiler_made(variable.name);
+}
+
 bool passes_argument(const Statement& statement) {
   return statement.opcode == "st" && statement.has(".param") && !statement.operands.empty() &&
          std::ranges::all_of(statement.operands[0].names, [](const Name& name) {
@@ -91,13 +97,24 @@ bool moves_only_numbers(const Statement& statement) {
 
 }  // namespace
 
-// OpenCL's constant samplers are global references, which no kernel can change.
 bool may_have_own_variables(const Module& module) {
   return !module.error().empty() || std::ranges::any_of(module.variables(), [](const auto& entry) {
-    const Declaration& variable = entry.second;
-    return variable.space == ".global" && !variable.type.ends_with(".samplerref") &&
-           !is_compiler_made(variable.name);
+    return is_own_global(entry.second);
   });
+}
+
+bool uses_changing_variable(const Module& module, std::string_view entry) {
+  // A kernel that loads an address from one variable can write another without naming it.
+  const bool stores_address = std::ranges::any_of(
+      module.variables(), [](const auto& named) { return named.second.holds_address; });
+  const auto may_change = [&](const Declaration* variable) {
+    if (!is_own_global(*variable)) return false;
+    return stores_address || std::ranges::any_of(module.kernels(), [&](std::string_view name) {
+             const Kernel kernel{module, name};
+             return kernel.calls_unknown_code || use_of(kernel, *variable) == VariableUse::written;
+           });
+  };
+  return std::ranges::any_of(Kernel{module, entry}.variables, may_change);
 }
 
 bool yields_no_address(const Kernel& kernel, const Declaration& variable) {

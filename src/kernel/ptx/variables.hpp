@@ -18,6 +18,9 @@ VariableUse use_of(const Kernel& kernel, const Declaration& variable);
 /// be parsed may have.
 bool may_have_own_variables(const Module& module);
 
+/// Whether the kernel uses such a variable, and some kernel of the module may write that.
+bool uses_changing_variable(const Module& module, std::string_view entry);
+
 /// Whether the kernel uses the variable only as numbers, and so takes no pointer out of it.
 bool yields_no_address(const Kernel& kernel, const Declaration& variable);
 

@@ -44,6 +44,7 @@ std::string analyse(PreparedKernel& prepared, cl_program program, const std::str
   const opencl_c::Inspection inspection = opencl_c::inspect(*source.index, name, source.kernels);
   if (inspection.needs_own_text) return inspection.refusal;
   if (includes_unread_file(context, source)) return "it includes a file that corun did not find";
+  source.is_known_whole = true;
   if (inspection.may_print) return "it may print, and its output has to keep its order";
   if (may_reach_any_memory(context, source)) return "it may use shared virtual memory";
 
