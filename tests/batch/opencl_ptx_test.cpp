@@ -41,7 +41,10 @@ TEST(OpenClVariables, OnlyThoseOfTheSourceCount) {
     return may_have_own_variables(Module{opencl_module("", declarations)});
   };
   EXPECT_FALSE(has_own(""));
-  EXPECT_FALSE(has_own(".global .align 1 .b8 $str[2] = {10, 0};"));
+  EXPECT_FALSE(has_own(".global .align 1 .b8 _$_str$1[2] = {10};"));
+  EXPECT_FALSE(has_own(".global .align 8 .b8 __cudart_sin_cos_coeffs[128] = {186, 94};"));
+  EXPECT_TRUE(has_own(".global .align 4 .u32 $str;"));
+  EXPECT_TRUE(has_own(".global .align 4 .u32 k_$_str;"));
   EXPECT_FALSE(has_own(".global .samplerref nearest = {filter_mode = nearest};"));
   EXPECT_TRUE(has_own(".global .align 4 .u32 turn;"));
   EXPECT_TRUE(has_own(".visible .global .align 4 .b8 table_of_k[8];"));

@@ -15,10 +15,14 @@ bool is_compiler_made(std::string_view name) {
                                 "__FUNCTION__", "__PRETTY_FUNCTION__"});
 }
 
-// OpenCL's constant samplers are global references, which no kernel can change.
+// The OpenCL compiler calls its string literals _$_str, and C reserves every name of file scope
+// that starts with an underscore. Constant samplers are global references, which no kernel can
+// change.
 bool is_own_global(const Declaration& variable) {
-  return variable.space == ".global" && !variable.type.ends_with(".samplerref") &&
-         !is_compiler_made(variable.name);
+  const std::string_view name = variable.name;
+  const bool is_made =
+      name.starts_with("_$_str") || (name.starts_with('_') && is_compiler_made(name));
+  return variable.space == ".global" && !variable.type.ends_with(".samplerref") && !is_made;
 }
 
 bool passes_argument(const Statement& statement) {
