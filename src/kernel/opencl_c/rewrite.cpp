@@ -335,11 +335,11 @@ std::string forbid_groups(const SourceIndex& source, const RewriteOptions& optio
     edits.replace(function.name, text("corun_unused_", name));
     edits.erase_between(function.open_body, function.close_body);
   }
-  std::string macros = "uint corun_group_size(void) __attribute__((__unavailable__));\n";
+  std::string macros;
   for (const std::string_view name : group_functions) {
     if (source.preprocesses(name) || source.defines(name)) continue;
     macros += redefinition(name, text("corun_forbidden_", name));
-    macros += text("#define corun_forbidden_", name, "(...) corun_group_size()\n");
+    macros += text("uint corun_forbidden_", name, "(uint) __attribute__((__unavailable__));\n");
   }
   return macros;
 }
