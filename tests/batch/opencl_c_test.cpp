@@ -30,6 +30,8 @@ TEST(OpenClC, EachRefusalHasItsReason) {
       {"#define K(n) kernel void n() {}\nK(k)", "a macro writes"},
       {"global int count;\nkernel void k() {}", "variables"},
       {"kernel void k() { static global int count; }", "variables"},
+      {"global int* constant p = (global int[]){0};\nkernel void k() {}", "variables"},
+      {"constant S s = {1, &(global int){0}};\nkernel void k() {}", "variables"},
       {"#define get_group_id(d) 0\nkernel void k() {}", "defines get_group_id"},
       {"kernel void other() {}\nvoid f() { other(); }\nkernel void k() { f(); }",
        "calls the kernel other"},
@@ -63,6 +65,13 @@ TEST(OpenClC, EachRefusalHasItsReason) {
       {"kernel void k() { __nvvm_read_ptx_sreg_ctaid_x(); }", "__nvvm_read"}};
   for (const auto& [source, reason] : cases)
     EXPECT_THAT(inspect_k(source).refusal, HasSubstr(reason)) << source;
+}
+
+TEST(OpenClC, ACompoundLiteralThatCannotChangeIsNoVariable) {
+  for (const std::string declaration : {"constant float2 t[] = {(float2){1, 2}, (float2){3, 4}};",
+                                        "constant int* constant p = (constant int[]){1, 2};"}) {
+    EXPECT_EQ(inspect_k(declaration + "kernel void k() {}").refusal, "") << declaration;
+  }
 }
 
 TEST(OpenClC, OptionsThatCouldChangeWhatItReadsOrAddsAreRefused) {

@@ -23,6 +23,21 @@ bool closes_outer_brace(std::span<const Token> tokens) {
   });
 }
 
+/// Whether an initializer keeps the address of a compound literal that is not `constant`. Clang
+/// lets kernels write that under any options. `tokens` start at the `=`.
+bool points_to_literal(std::span<const Token> tokens, bool is_pointer) {
+  bool is_constant = false;
+  for (std::size_t i = 1; i + 1 < tokens.size() && tokens[i] != ";"; ++i) {
+    const Token& token = tokens[i];
+    is_pointer = is_pointer || token == "&";
+    is_constant = token != "(" && (is_constant || token == "constant" || token == "__constant");
+    if (token == ")" && tokens[i + 1] == "{" && !is_constant &&
+        (is_pointer || tokens[i - 1] == "]"))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 SourceIndex::SourceIndex(std::string_view text, std::string_view options)
@@ -210,7 +225,11 @@ void SourceIndex::check_for_variable(std::span<const std::size_t> statement) {
   const bool only_a_type =
       names < 2 || *last == "{" || (names == 2 && (has("struct") || has("union")));
   const bool fixed = has("constant") || has("__constant") || (has("const") && !pointer);
-  has_variables_ = has_variables_ || !(only_a_type || fixed || has("typedef"));
+  const auto equals =
+      std::ranges::find_if(statement, [&](std::size_t i) { return tokens_[i] == "="; });
+  has_variables_ =
+      has_variables_ || !(only_a_type || fixed || has("typedef")) ||
+      (equals != statement.end() && points_to_literal(tokens().subspan(*equals), pointer));
 }
 
 void SourceIndex::check_for_statics(const Function& function) {
