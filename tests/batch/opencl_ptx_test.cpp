@@ -37,33 +37,50 @@ std::string opencl_module(std::string_view body, std::string_view functions = ""
 }
 
 TEST(OpenClVariables, OnlyThoseOfTheSourceCount) {
-  const auto has_own = [](std::string_view declarations) {
-    return may_have_own_variables(Module{opencl_module("", declarations)});
+  const auto counts = [](std::string_view name) {
+    const Module module{opencl_module(text("mov.u64 %rd4, ", name, "; st.global.u64 [%rd1], %rd4;"),
+                                      text(".global .align 4 .b8 ", name, "[8] = {10};"))};
+    return may_have_changing_variable(module);
   };
-  EXPECT_FALSE(has_own(""));
-  EXPECT_FALSE(has_own(".global .align 1 .b8 _$_str$1[2] = {10};"));
-  EXPECT_FALSE(has_own(".global .align 8 .b8 __cudart_sin_cos_coeffs[128] = {186, 94};"));
-  EXPECT_TRUE(has_own(".global .align 4 .u32 $str;"));
-  EXPECT_TRUE(has_own(".global .align 4 .u32 k_$_str;"));
-  EXPECT_FALSE(has_own(".global .samplerref nearest = {filter_mode = nearest};"));
-  EXPECT_TRUE(has_own(".global .align 4 .u32 turn;"));
-  EXPECT_TRUE(has_own(".visible .global .align 4 .b8 table_of_k[8];"));
-  EXPECT_TRUE(has_own("not PTX"));
+  EXPECT_FALSE(counts("_$_str$1"));
+  EXPECT_FALSE(counts("__cudart_sin_cos_coeffs"));
+  EXPECT_TRUE(counts("turn"));
+  EXPECT_TRUE(counts("$str"));
+  EXPECT_TRUE(counts("k_$_str"));
+  EXPECT_FALSE(may_have_changing_variable(
+      Module{opencl_module("tex.2d.v4.f32.s32 {%f5, %f6, %f7, %f8}, [%rd1, nearest, {%r1, %r2}];",
+                           ".global .samplerref nearest = {filter_mode = nearest};")}));
+  EXPECT_TRUE(may_have_changing_variable(Module{"not PTX"}));
+  EXPECT_TRUE(may_use_changing_variable(Module{"not PTX"}, "k"));
 }
 
 TEST(OpenClVariables, OneChangesIfAnyKernelMayWriteIt) {
-  const auto changes = [](std::string_view body, std::string_view others = "") {
-    const Module module{opencl_module(body, text(".global .align 4 .u32 turn;\n", others))};
-    EXPECT_EQ(module.error(), "");
-    return uses_changing_variable(module, "k");
+  struct Case {
+    const char* body;
+    const char* others;
+    bool has_one;
+    bool uses_one;
   };
   const char* const read = "ld.global.u32 %r3, [turn];";
   const char* const writer = ".entry other() { st.global.u32 [turn], 1; ret; }";
-  EXPECT_FALSE(changes(read));
-  EXPECT_FALSE(changes("", writer));
-  EXPECT_TRUE(changes("st.global.u32 [turn], %r2;"));
-  EXPECT_TRUE(changes(read, writer));
-  EXPECT_TRUE(changes(read, ".global .align 8 .u64 place = turn;"));
+  const char* const tables = ".const .u64 inner[1] = {turn}; .const .u64 outer[1] = {inner};";
+  for (const Case& one : {
+           Case{read, "", false, false},
+           Case{"", writer, true, false},
+           Case{"st.global.u32 [turn], %r2;", "", true, true},
+           Case{read, writer, true, true},
+           Case{read, tables, true, true},
+           Case{"", tables, true, false},
+           Case{"ld.const.u64 %rd4, [outer];", tables, true, true},
+           Case{read, ".const .u64 unrelated[1] = {table};", false, false},
+           Case{"{ .global .u32 own; atom.global.add.u32 %r3, [own], 1; }", "", true, true},
+       }) {
+    SCOPED_TRACE(text(one.body, one.others));
+    const Module module{opencl_module(one.body, text(".global .align 4 .u32 turn;\n", one.others))};
+    ASSERT_EQ(module.error(), "");
+    EXPECT_EQ(may_have_changing_variable(module), one.has_one);
+    EXPECT_EQ(may_use_changing_variable(module, "k"), one.uses_one);
+  }
 }
 
 using OpenClPtx = testing::WithToolkit;

@@ -58,6 +58,22 @@ class Batching : public OwnObjects {
     };
     return compare(64, submit, relaxed_math);
   }
+
+  /// Builds the source, and returns the kernel `k` of a program that is loaded from its binary.
+  Kernel from_binary(const char* source, const char* options = "") {
+    cl_program built = own_program(source, options);
+    std::size_t size = 0;
+    clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
+    std::vector<unsigned char> binary(size);
+    const unsigned char* bytes = binary.data();
+    clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes), nullptr);
+    cl_device_id target = id();
+    cl_program loaded =
+        own(clCreateProgramWithBinary(context(), 1, &target, &size, &bytes, nullptr, nullptr),
+            clReleaseProgram);
+    EXPECT_EQ(clBuildProgram(loaded, 1, &target, "", nullptr, nullptr), CL_SUCCESS);
+    return opencl::borrow(device(), own(clCreateKernel(loaded, "k", nullptr), clReleaseKernel));
+  }
 };
 
 auto one_batch() { return HasSubstr("24 in 1 batch"); }
@@ -333,6 +349,27 @@ TEST_F(Batching, TablesAndStringsAreNotVariables) {
   }
 }
 
+TEST_F(Batching, NvidiasDriverBatchesAndWrapsUnderItsOtherOptions) {
+  if (!device().info().name.starts_with("NVIDIA")) GTEST_SKIP() << "skipped: it needs PTX";
+  for (const char* options : {"", "-cl-std=CL2.0", "-cl-opt-disable"}) {
+    SCOPED_TRACE(options);
+    const Kernel kernel = opencl::borrow(device(), own_kernel(R"(
+      __kernel void k(__global int* x, __global const int* y) { x[get_global_id(0)] ^= y[32]; })",
+                                                              "k", options));
+    const Submit submit = [&](Queue& queue, const Part& part, int) {
+      queue.launch(kernel, items(32, 32), inout(part.slice(0, 32)), in(part.slice(1, 33)));
+    };
+    EXPECT_THAT(compare(34, submit), one_batch());
+  }
+  for (const std::string type : {"int", "float"}) {
+    EXPECT_THAT(compare("typedef " + type + R"( T;
+      const T table[] = {2, 7, 1, 8, 2};
+      __kernel void k(__global T* x) { x[get_global_id(0)] += table[get_global_id(0) % 5]; })"),
+                one_batch())
+        << type;
+  }
+}
+
 // On NVIDIA's driver, floating-point arithmetic has a kernel batched from its PTX.
 TEST_F(Batching, AKernelWithArithmeticSeesItsOwnRangeInAnOpenGroup) {
   const Kernel kernel = device().compile(R"(
@@ -386,24 +423,33 @@ TEST_F(Batching, AKernelWithArithmeticTakesEveryKindOfArgument) {
 }
 
 TEST_F(Batching, ABinaryOnlyKernelRunsUnbatchedOnAnySlice) {
-  cl_program built = own_program("__kernel void k(__global int* x) { x[get_global_id(0)] += 1; }");
-  std::size_t size = 0;
-  clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
-  std::vector<unsigned char> binary(size);
-  const unsigned char* bytes = binary.data();
-  clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes), nullptr);
-  cl_device_id target = id();
-  cl_program loaded =
-      own(clCreateProgramWithBinary(context(), 1, &target, &size, &bytes, nullptr, nullptr),
-          clReleaseProgram);
-  ASSERT_EQ(clBuildProgram(loaded, 1, &target, "", nullptr, nullptr), CL_SUCCESS);
-
   const Kernel kernel =
-      opencl::borrow(device(), own(clCreateKernel(loaded, "k", nullptr), clReleaseKernel));
+      from_binary("__kernel void k(__global int* x) { x[get_global_id(0)] += 1; }");
   const Submit submit = [&](Queue& queue, const Part& part, int) {
     queue.launch(kernel, items(4, 4), inout(part));
   };
   EXPECT_THAT(compare(4, submit), HasSubstr("loaded as a binary"));
+}
+
+TEST_F(Batching, ABinaryOnlyKernelWithAVariableKeepsItsOrder) {
+  if (device().info().name.starts_with("Oclgrind")) GTEST_SKIP() << "skipped: it has one queue";
+  const Kernel kernel = from_binary(R"(
+    __global uint turn;
+    __kernel void k(__global uint* x, int steps) {
+      uint value = 2;
+      for (int i = 0; i < steps; ++i) value = value * value + 1;
+      *x = (value == 3) + turn++;
+    })",
+                                    "-cl-std=CL2.0");
+  Queue queue{device(), {.strategy = Strategy::streams}};
+  std::vector<cl_mem> buffers;
+  for (int job = 0; job < jobs; ++job) {
+    buffers.push_back(own_buffer({-1}));
+    queue.launch(kernel, items(1, 1), inout(opencl::borrow<int>(device(), buffers.back())),
+                 job % 4 == 0 ? 2'000'000 : 1);
+  }
+  queue.finish();
+  for (int job = 0; job < jobs; ++job) EXPECT_EQ(read(buffers[job], 1)[0], job);
 }
 
 TEST_F(Batching, SeparateBuffersShareLaunchesWithinTheParameterLimit) {

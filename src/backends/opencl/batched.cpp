@@ -42,8 +42,9 @@ std::string first_error(const std::string& log) {
 
 void batch_from_ptx(const Context& context, const Source& source, const std::string& name,
                     Batched& batched) {
-  // Such a file could notice the work-group. The batched source fails to compile, and says why.
-  if (!source.ptx || includes_unread_file(context, source)) return;
+  if (!source.ptx || !ptx::may_round(*source.ptx, name)) return;
+  // An unread file could notice the work-group. The batched source fails to compile, and says why.
+  if (includes_unread_file(context, source)) return;
   const bool sees_groups = opencl_c::inspect(*source.index, name, source.kernels).sees_groups;
   try {
     batched.handle->kernel =
@@ -98,7 +99,6 @@ void batch_from_source(const Context& context, const Source& source, const std::
 Owned<cl_kernel> rebuild_from_ptx(const Context& context, const Source& source,
                                   const std::string& name,
                                   const std::function<std::string(const ptx::Module&)>& rewrite) {
-  if (!source.ptx || !ptx::may_round(*source.ptx, name)) return {nullptr, nullptr};
   const ptx::Module& module = *source.ptx;
   const auto load = [&](const std::string& code) {
     return create_kernel(context, load_program(context, code).get(), name);

@@ -47,8 +47,7 @@ Batched compile_batched(const Context& context, const Source& source, cl_kernel 
 // of a kernel with floating-point arithmetic is made from its PTX and not from its source.
 
 /// The kernel `name` of what `rewrite` makes of the original's PTX, which rounds as the original
-/// does. It returns null if compiling its source again is as good. Throws the reason if neither is
-/// possible.
+/// does. `source.ptx` must be set. Throws the reason if that is not possible.
 Owned<cl_kernel> rebuild_from_ptx(const Context& context, const Source& source,
                                   const std::string& name,
                                   const std::function<std::string(const ptx::Module&)>& rewrite);

@@ -202,10 +202,12 @@ void Function::build_shifted() {
   constexpr const char* need =
       "its slices overlap, or it reaches before the start of one, so it has to be wrapped";
   if (!source_.index) reject(need, ", and a binary-only program cannot be");
-  if (source_.has_variables || (source_.ptx && ptx::uses_changing_variable(*source_.ptx, name())))
-    reject(need, ", and a program with variables of its own cannot be");
-  // Where the original's rounding cannot be kept, the wrapper is compiled from source.
+  if (source_.has_variables ||
+      (source_.ptx && ptx::may_use_changing_variable(*source_.ptx, name())))
+    reject(need, ", and a program that may have variables of its own cannot be");
+  // Where there is no PTX, or its rounding cannot be kept, the wrapper is compiled from source.
   despite_failure([&] {
+    if (!source_.ptx) return;
     shifted_ = rebuild_from_ptx(*context_, source_, name(),
                                 [&](const auto& ptx) { return ptx::shift_opencl(ptx, name()); });
   });

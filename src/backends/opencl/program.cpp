@@ -32,13 +32,15 @@ std::string ptx_of(const Context& context, cl_program program) {
 // A device that claims to have no variables of program scope reports none. Yet PoCL 3.1 compiles
 // them as OpenCL C 2.0, and NVIDIA's driver does under any options.
 bool may_hide_variables(const Context& context, const Source& source) {
-  if (source.ptx) return ptx::may_have_own_variables(*source.ptx);
-  if (!source.index->options().is_version_2) return false;
+  if (source.ptx) return ptx::may_have_changing_variable(*source.ptx);
+  if (source.index && !source.index->options().is_version_2) return false;
   constexpr cl_device_info max_variable_bytes = 0x104D;
   std::size_t bytes = 0;
   const cl_int status = context.api().clGetDeviceInfo(context.device(), max_variable_bytes,
                                                       sizeof bytes, &bytes, nullptr);
-  if (!is_invalid(status)) check(status, "query the driver");
+  // A device of OpenCL 1.2 does not know the query, and none of its binaries has such a variable.
+  if (is_invalid(status)) return source.index != nullptr;
+  check(status, "query the driver");
   return bytes == 0;
 }
 
@@ -112,9 +114,9 @@ Source source_of(const Context& context, cl_program program, std::string_view in
         inlined.empty() ? opencl_c::inline_includes(source.code, source.options)
                         : std::string{inlined},
         source.options);
-    if (context.limits().compiles_to_ptx)
-      source.ptx = std::make_shared<ptx::Module>(ptx_of(context, program));
   }
+  if (context.limits().compiles_to_ptx)
+    source.ptx = std::make_shared<ptx::Module>(ptx_of(context, program));
 
   // This query is from OpenCL 2.0. Some drivers count constants in it too, so it decides only where
   // the source cannot.
@@ -125,7 +127,7 @@ Source source_of(const Context& context, cl_program program, std::string_view in
   if (!is_invalid(status)) check(status, "query the driver");
   const bool may_hide = !source.index || source.index->options().allows_variables;
   source.has_variables = (may_hide && bytes > 0) || (source.index && source.index->has_variables());
-  source.may_hide_variables = source.index && may_hide_variables(context, source);
+  source.may_hide_variables = may_hide_variables(context, source);
   return source;
 }
 

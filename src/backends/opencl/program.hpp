@@ -17,12 +17,12 @@ struct Source {
   std::string code;
   /// Its includes are inlined. It is null for a program that was loaded as a binary.
   std::shared_ptr<const opencl_c::SourceIndex> index;
-  /// What NVIDIA's driver made of the source. It is null with other drivers, or with no index.
+  /// This is the program's binary on NVIDIA's driver. It is null on others.
   std::shared_ptr<const ptx::Module> ptx;
   std::string options;
   std::vector<std::string> kernels;
   bool has_variables = false;  ///< Of program scope, which keep their values between launches.
-  /// The driver would not report one, and a macro could hide it from the index.
+  /// The driver would not report one, and there is no index or a macro could hide it from that.
   bool may_hide_variables = false;
   bool is_known_whole = false;  ///< `includes_unread_file` has been asked, and said no.
 };

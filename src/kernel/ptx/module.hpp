@@ -63,7 +63,8 @@ class Module {
   const Function* function(std::string_view name) const;
   const Declaration* variable(std::string_view name) const;
 
-  /// These are all its variables, by name.
+  /// These are all its functions and all its variables, by name.
+  const auto& functions() const { return functions_; }
   const auto& variables() const { return variables_; }
 
  private:

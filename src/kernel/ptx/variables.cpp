@@ -1,6 +1,9 @@
 #include "kernel/ptx/variables.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <ranges>
+#include <unordered_set>
 
 #include "kernel/ptx/taint.hpp"
 #include "kernel/ptx/words.hpp"
@@ -99,26 +102,68 @@ bool moves_only_numbers(const Statement& statement) {
   });
 }
 
-}  // namespace
+using Variables = std::unordered_set<const Declaration*>;
 
-bool may_have_own_variables(const Module& module) {
-  return !module.error().empty() || std::ranges::any_of(module.variables(), [](const auto& entry) {
-    return is_own_global(entry.second);
-  });
+/// Whether the body declares a global variable, as inline assembly can. Anywhere else in a body,
+/// `.global` is joined to an instruction's name.
+bool declares_global(const Function& function) {
+  const std::string_view body = function.body;
+  for (auto at = body.find(".global"); at != body.npos; at = body.find(".global", at + 1)) {
+    if (std::isalnum(static_cast<unsigned char>(body[at - 1])) == 0) return true;
+  }
+  return false;
 }
 
-bool uses_changing_variable(const Module& module, std::string_view entry) {
-  // A kernel that loads an address from one variable can write another without naming it.
-  const bool stores_address = std::ranges::any_of(
-      module.variables(), [](const auto& named) { return named.second.holds_address; });
-  const auto may_change = [&](const Declaration* variable) {
-    if (!is_own_global(*variable)) return false;
-    return stores_address || std::ranges::any_of(module.kernels(), [&](std::string_view name) {
-             const Kernel kernel{module, name};
-             return kernel.calls_unknown_code || use_of(kernel, *variable) == VariableUse::written;
-           });
-  };
-  return std::ranges::any_of(Kernel{module, entry}.variables, may_change);
+bool may_have_unlisted_variables(const Module& module) {
+  return !module.error().empty() ||
+         std::ranges::any_of(module.functions() | std::views::values, declares_global);
+}
+
+/// Adds the variables whose addresses are in the variable's initializer, and then theirs.
+void add_pointees(const Module& module, const Declaration& variable, Variables& found) {
+  if (!variable.holds_address) return;
+  for (Lexer lexer{variable.initializer}; !lexer.at(Token::Kind::end);) {
+    const Declaration* const pointee = module.variable(lexer.next());
+    if (pointee != nullptr && found.insert(pointee).second) add_pointees(module, *pointee, found);
+  }
+}
+
+// A kernel that loads a variable's address from another one can write it without naming it.
+Variables changing_variables(const Module& module) {
+  Variables pointees;
+  std::vector<const Declaration*> own;
+  for (const Declaration& variable : module.variables() | std::views::values) {
+    add_pointees(module, variable, pointees);
+    if (is_own_global(variable)) own.push_back(&variable);
+  }
+  Variables changing;
+  for (const std::string_view name : module.kernels()) {
+    if (changing.size() == own.size()) break;
+    const Kernel kernel{module, name};
+    for (const Declaration* variable : own) {
+      if (pointees.contains(variable) || kernel.calls_unknown_code ||
+          use_of(kernel, *variable) == VariableUse::written) {
+        changing.insert(variable);
+      }
+    }
+  }
+  return changing;
+}
+
+}  // namespace
+
+bool may_have_changing_variable(const Module& module) {
+  return may_have_unlisted_variables(module) || !changing_variables(module).empty();
+}
+
+bool may_use_changing_variable(const Module& module, std::string_view entry) {
+  if (may_have_unlisted_variables(module)) return true;
+  const Kernel kernel{module, entry};
+  Variables used{kernel.variables.begin(), kernel.variables.end()};
+  for (const Declaration* variable : kernel.variables) add_pointees(module, *variable, used);
+  return std::ranges::any_of(changing_variables(module), [&](const Declaration* variable) {
+    return kernel.calls_unknown_code || used.contains(variable);
+  });
 }
 
 bool yields_no_address(const Kernel& kernel, const Declaration& variable) {

@@ -14,12 +14,11 @@ enum class VariableUse {
 
 VariableUse use_of(const Kernel& kernel, const Declaration& variable);
 
-/// Whether the module has a variable in global memory that its source declared. One that could not
-/// be parsed may have.
-bool may_have_own_variables(const Module& module);
+/// False only if no kernel of an OpenCL program can write a variable of that program.
+bool may_have_changing_variable(const Module& module);
 
-/// Whether the kernel uses such a variable, and some kernel of the module may write that.
-bool uses_changing_variable(const Module& module, std::string_view entry);
+/// False only if this kernel would do the same with copies of its OpenCL program's variables.
+bool may_use_changing_variable(const Module& module, std::string_view entry);
 
 /// Whether the kernel uses the variable only as numbers, and so takes no pointer out of it.
 bool yields_no_address(const Kernel& kernel, const Declaration& variable);
