@@ -336,9 +336,8 @@ TEST_F(Batching, TablesAndStringsAreNotVariables) {
            "const float own[] = {3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5}; x[i] += own[i % 11];",
            "float own[] = {3, 1, 4, 1, 5, 9, 2, 6, 5}; own[i % 7] = x[i]; x[i] += own[i % 9];",
            "x[i] += \"letters\"[i % 7];",
-           "if (i > 999) printf(\"%s %d\", \"at\", i); x[i] += 1;",
-           "__local float room[16]; room[i % 16] = x[i]; barrier(CLK_LOCAL_MEM_FENCE);"
-           "x[i] = room[15 - i % 16];",
+           R"(if (i > 999) printf("%s %d", "at", i); x[i] += 1;)",
+           "local float l[16]; l[i % 16] = x[i]; barrier(CLK_LOCAL_MEM_FENCE); x[i] = l[3];",
        }) {
     EXPECT_THAT(compare("__constant float table[] = {2, 7, 1, 8, 2};"
                         "__constant sampler_t nearest = CLK_FILTER_NEAREST;"
