@@ -417,7 +417,7 @@ void WorkBuilder::add_target(const Place& place, std::size_t bytes, bool is_symb
 
 // Inlined for a plain range that is valid, of which a launch has several.
 [[gnu::always_inline]] inline void WorkBuilder::add_use(const Use& use) {
-  if (use.rows != 1 || use.bytes == 0 || !traits_.shares_allocations) return add_any_use(use);
+  if (use.rows != 1 || use.bytes == 0) return add_any_use(use);
   std::uint64_t begin = use.base.at + use.first;
   if (Allocation* const allocation = use.base.allocation) {
     hold(*allocation);
@@ -426,7 +426,7 @@ void WorkBuilder::add_target(const Place& place, std::size_t bytes, bool is_symb
   } else if (use.base.at == 0 || begin >= call_order_token) {
     return add_any_use(use);
   }
-  work_->accesses.add({begin, use.bytes, graph_mode(use.mode)});
+  add_access({begin, use.bytes, graph_mode(use.mode)}, use.base.allocation);
 }
 
 void WorkBuilder::add_any_use(const Use& use) {
@@ -451,7 +451,9 @@ void WorkBuilder::add_any_use(const Use& use) {
   add_access(access, allocation);
 }
 
-void WorkBuilder::add_access(const graph::Access& access, const Allocation* allocation) {
+// It is inlined because a copy of an access that was just stored in parts would stall.
+[[gnu::always_inline]] inline void WorkBuilder::add_access(const graph::Access& access,
+                                                           const Allocation* allocation) {
   work_->accesses.add(access);
   if (traits_.shares_allocations) return;
   if (allocation == nullptr) return work_->stream_accesses.add(access);

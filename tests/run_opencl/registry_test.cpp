@@ -12,18 +12,19 @@ namespace {
 // A kernel's record that outlives its release keeps the program from being built again.
 TEST(Registry, ALaunchKeepsNoRecordOfAnotherObject) {
   Registry<const char*, int> registry;
-  const char first = 0;
-  const char second = 0;
-  registry.add(&first, std::make_shared<int>(1));
-  registry.add(&second, std::make_shared<int>(2));
-  const std::weak_ptr<int> watched = registry.find(&first);
-
-  std::shared_ptr<int> of_first = registry.borrow(&first);
-  registry.give_back(&first, of_first);
-  std::shared_ptr<int> of_second = registry.borrow(&second);
-  registry.give_back(&second, of_second);
-  registry.release(&first);
-  EXPECT_TRUE(watched.expired());
+  const std::array<char, 1000> objects{};
+  for (const char& object : objects) registry.add(&object, std::make_shared<int>());
+  for (int round = 0; round < 2; ++round) {
+    for (const char& object : objects) {
+      std::shared_ptr<int> record = registry.borrow(&object);
+      EXPECT_EQ(record, registry.find(&object));
+      registry.give_back(&object, record);
+    }
+  }
+  for (const char& object : objects) {
+    const std::weak_ptr<int> watched = registry.release(&object);
+    EXPECT_TRUE(watched.expired());
+  }
 }
 
 TEST(Registry, APublishedRecordIsFoundOnlyByItsOwnHandleAndOnlyWhileItLasts) {

@@ -17,7 +17,8 @@ std::size_t values_start(const Launch& launch) {
 }
 
 std::size_t value_start(std::size_t last_end, const Argument& value) {
-  return round_up(last_end, opencl_c::alignment_in_table(value.size));
+  const std::size_t mask = opencl_c::alignment_in_table(value.size) - 1;
+  return (last_end + mask) & ~mask;
 }
 
 std::size_t record_bytes(const Launch& launch) {

@@ -32,8 +32,10 @@ T group_info(const Context& context, cl_kernel kernel, cl_kernel_work_group_info
 }
 
 std::size_t product(std::size_t a, std::size_t b) {
-  if (b != 0 && a > detail::max_bytes / b) reject("it has too many work-items");
-  return a * b;
+  std::size_t result = 0;
+  if (__builtin_mul_overflow(a, b, &result) || result > detail::max_bytes)
+    reject("it has too many work-items");
+  return result;
 }
 
 /// Returns whether the kernel touches bytes before the pointer.
@@ -163,23 +165,24 @@ Function::CheckedLaunch Function::check(const detail::Geometry& geometry,
 
 void Function::pack(const detail::Geometry& geometry, const detail::BlockShape& block,
                     std::span<const Given> arguments, Arena& arena) {
-  const Dim& extent = geometry.extent;
-  Launch header{.global = {extent.x, extent.y, extent.z},
-                .offset = {geometry.offset.x, geometry.offset.y, geometry.offset.z},
-                .rank = std::max(extent.rank, geometry.block.rank),
-                .argument_count = static_cast<std::uint16_t>(arguments.size())};
-  for (cl_uint axis = 0; axis < 3; ++axis) {
-    if (header.offset[axis] != 0) header.rank = std::max(header.rank, axis + 1);
-    if (geometry.counts == Counts::blocks) header.global[axis] *= block.threads[axis];
-  }
-
   std::size_t end = sizeof(Launch) + arguments.size() * sizeof(Argument);
   std::size_t size = end;
   for (const Given& given : arguments) size += given.value != nullptr ? given.size : 0;
   std::byte* const record = arena.append(size);
-  auto* const launch = new (record) Launch{header};
-  auto* next = reinterpret_cast<Argument*>(launch + 1);
 
+  const Dim& extent = geometry.extent;
+  auto* const launch =
+      new (record) Launch{.global = {extent.x, extent.y, extent.z},
+                          .offset = {geometry.offset.x, geometry.offset.y, geometry.offset.z},
+                          .rank = std::max(extent.rank, geometry.block.rank),
+                          .argument_count = static_cast<std::uint16_t>(arguments.size())};
+  for (cl_uint axis = 0; axis < 3; ++axis) {
+    if (launch->offset[axis] != 0) launch->rank = std::max(launch->rank, axis + 1);
+    if (geometry.counts == Counts::blocks) launch->global[axis] *= block.threads[axis];
+  }
+
+  auto* next = reinterpret_cast<Argument*>(launch + 1);
+  std::size_t buffers = 0;
   for (const Given& given : arguments) {
     Argument& stored = *new (next++) Argument{Argument::Kind::buffer};
     if (given.value != nullptr) {
@@ -190,9 +193,10 @@ void Function::pack(const detail::Geometry& geometry, const detail::BlockShape& 
       stored = {Argument::Kind::local, false, given.size};
     } else if (given.kind == Given::Kind::pointer) {
       launch->shifted |= store_buffer(*given.uses, stored);
+      ++buffers;
     }
   }
-  launch->shifted = launch->shifted || may_alias(launch->arguments());
+  launch->shifted = launch->shifted || (buffers > 1 && may_alias(launch->arguments()));
   if (launch->shifted) build_shifted();
 }
 

@@ -62,6 +62,7 @@ class Interposer {
   std::uint64_t next_address = detail::first_opaque_address;
   std::uint64_t buffer_bytes = 0;
   std::atomic<std::uint64_t> buffers_made = 0;  ///< Reading it needs no lock.
+  std::atomic<bool> held_last_launch = false;   ///< It is only a hint, and needs no lock.
 
   /// A span lasts from one wait of the program's to the next.
   std::uint64_t span = 1;

@@ -139,7 +139,9 @@ class Launch {
       obstacle = try_to_hold(state, driver);
     }
     state.queues.give_back(command_.queue, queue_);
+    state.held_last_launch.store(obstacle.empty(), std::memory_order_relaxed);
     if (obstacle.empty()) {
+      state.kernels.publish(handle_);
       give_back_kernel(state);
       return CL_SUCCESS;
     }
@@ -280,8 +282,7 @@ class Launch {
     }
     kernel_->code->counter->add_unbatched(1, obstacle);
     kernel_->had_too_few_launches = obstacle == too_few_launches;
-    kernel_->had_too_few_launches ? state.kernels.publish(handle_)
-                                  : state.kernels.withdraw(handle_);
+    state.kernels.publish(handle_);
     if (shape_on_trial_ && prepared_->accepted_shapes.size() < max_shapes) {
       prepared_->accepted_shapes.insert(*shape_on_trial_);
     }
@@ -362,7 +363,7 @@ cl_int enqueue_range(const Driver& driver, cl_command_queue queue, cl_kernel ker
     return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, wait_count,
                                          nullptr, event);
   };
-  if (waits == nullptr) {
+  if (waits == nullptr && !Locked::unlocked().held_last_launch.load(std::memory_order_relaxed)) {
     if (const std::optional<cl_int> status = pass_chained(queue, kernel, pass)) return *status;
   }
   return hold_or_pass(driver, queue, kernel, rank, offset, global, local, wait_count, waits, event);

@@ -220,15 +220,10 @@ void change_value(Kernel& kernel, KernelArgument& argument, const void* value) {
   std::memcpy(static_cast<void*>(&handle), value, sizeof(cl_mem));
   argument->buffer = state->buffers.find(handle).get();
   argument->buffers_made = state->buffers_made;
-  // The launch reads the whole record, which is seldom in the cache if there are many buffers.
-  if (argument->buffer != nullptr) {
-    __builtin_prefetch(&argument->buffer->context);
-    __builtin_prefetch(&argument->buffer->window);
-  }
 }
 
-// OpenCL lets no other thread use a kernel during this call. So one whose launches pass through,
-// and whose record is published for that reason, is spared the lock.
+// OpenCL lets no other thread use a kernel during this call. So one that has been launched, which
+// publishes its record, is spared the lock.
 cl_int set_kernel_argument(const Driver& driver, cl_kernel handle, cl_uint index, std::size_t size,
                            const void* value) {
   const cl_int status = driver.clSetKernelArg(handle, index, size, value);

@@ -44,10 +44,11 @@ class Registry {
     return entries_[slot_of(handle)].record;
   }
 
-  /// Returns a copy of what `find` does. That takes no atomic operation if the record is the last
-  /// that was given back, and a program names one kernel and one queue in many calls in a row.
+  /// Returns a copy of what `find` does. That takes no atomic operation if the record was given
+  /// back lately, and a program names the same few kernels and queues in many calls.
   [[nodiscard]] std::shared_ptr<Record> borrow(Handle handle) {
-    if (spare_ && spare_handle_ == handle) return std::move(spare_);
+    Spare& spare = spare_of(handle);
+    if (spare.record && spare.handle == handle) return std::move(spare.record);
     return find(handle);
   }
 
@@ -55,8 +56,7 @@ class Registry {
   /// that this displaces is dropped at once, so that it cannot outlive its object's release.
   void give_back(Handle handle, std::shared_ptr<Record>& record) {
     if (find(handle) != record) return;
-    spare_handle_ = handle;
-    spare_ = std::move(record);
+    spare_of(handle) = {handle, std::move(record)};
   }
 
   /// Lets `find_published` find the record, perhaps in place of another one.
@@ -66,11 +66,6 @@ class Registry {
     slot.handle = nullptr;
     slot.record = find(handle).get();
     slot.handle = handle;
-  }
-
-  void withdraw(Handle handle) {
-    Published& slot = published_[published_index(handle)];
-    if (slot.handle.load(std::memory_order_relaxed) == handle) slot.handle = nullptr;
   }
 
   /// This is the one member that needs no lock. No other thread may be using the object. The result
@@ -121,6 +116,16 @@ class Registry {
   };
   static constexpr std::size_t max_published = 32;
 
+  struct Spare {
+    Handle handle = nullptr;
+    std::shared_ptr<Record> record;
+  };
+  static constexpr std::size_t max_spares = 256;
+
+  Spare& spare_of(Handle handle) {
+    return spares_[mix(0, reinterpret_cast<std::uintptr_t>(handle)) % max_spares];
+  }
+
   static std::size_t published_index(Handle handle) {
     return mix(0, reinterpret_cast<std::uintptr_t>(handle)) % max_published;
   }
@@ -156,18 +161,22 @@ class Registry {
     }
   }
 
+  void withdraw(Handle handle) {
+    Published& slot = published_[published_index(handle)];
+    if (slot.handle.load(std::memory_order_relaxed) == handle) slot.handle = nullptr;
+  }
+
   void note_removal(const Entry& entry) {
     ++removals_;
     withdraw(entry.handle);
-    if (spare_handle_ == entry.handle) spare_.reset();
+    if (Spare& spare = spare_of(entry.handle); spare.handle == entry.handle) spare.record.reset();
   }
 
   std::size_t mask_ = 7;  ///< The number of slots is a power of two, and this is one less.
   std::vector<Entry> entries_ = std::vector<Entry>(mask_ + 1);
   std::size_t size_ = 0;
   std::uint64_t removals_ = 0;
-  Handle spare_handle_ = nullptr;
-  std::shared_ptr<Record> spare_;
+  std::array<Spare, max_spares> spares_;
   std::array<Published, max_published> published_;
 };
 
