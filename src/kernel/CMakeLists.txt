@@ -16,8 +16,8 @@ corun_add_part(corun_fatbin SOURCES
   USES corun_ptx corun_zstd corun_lz4)
 
 corun_add_part(corun_opencl_c SOURCES
-  opencl_c/includes.cpp opencl_c/lexer.cpp opencl_c/options.cpp opencl_c/prologue.cpp
-  opencl_c/read_only.cpp opencl_c/rewrite.cpp opencl_c/source_index.cpp)
+  opencl_c/declarations.cpp opencl_c/includes.cpp opencl_c/lexer.cpp opencl_c/options.cpp
+  opencl_c/prologue.cpp opencl_c/read_only.cpp opencl_c/rewrite.cpp opencl_c/source_index.cpp)
 
 corun_add_part(corun_assembly SOURCES
   assembly/assembler.cpp assembly/compiler.cpp assembly/observed_rounding.cpp assembly/rounding.cpp

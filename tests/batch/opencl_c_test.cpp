@@ -31,6 +31,9 @@ TEST(OpenClC, EachRefusalHasItsReason) {
       {"global int count;\nkernel void k() {}", "variables"},
       {"kernel void k() { static global int count; }", "variables"},
       {"global int* constant p = (global int[]){0};\nkernel void k() {}", "variables"},
+      {"constant P p = (global Array){0};\nkernel void k() {}", "variables"},
+      {"global int (*constant p)[1] = (global int[][1]){{0}};\nkernel void k() {}", "variables"},
+      {"constant P p = (constant char* global[]){0};\nkernel void k() {}", "variables"},
       {"constant S s = {1, &(global int){0}};\nkernel void k() {}", "variables"},
       {"#define get_group_id(d) 0\nkernel void k() {}", "defines get_group_id"},
       {"kernel void other() {}\nvoid f() { other(); }\nkernel void k() { f(); }",
@@ -71,6 +74,28 @@ TEST(OpenClC, ACompoundLiteralThatCannotChangeIsNoVariable) {
   for (const std::string declaration : {"constant float2 t[] = {(float2){1, 2}, (float2){3, 4}};",
                                         "constant int* constant p = (constant int[]){1, 2};"}) {
     EXPECT_EQ(inspect_k(declaration + "kernel void k() {}").refusal, "") << declaration;
+  }
+}
+
+TEST(OpenClC, EachDeclaratorIsJudgedByItsOwnQualifiers) {
+  const auto refusal = [](const std::string& declaration) {
+    return inspect_k(declaration + "kernel void k() {}", "-cl-std=CL2.0").refusal;
+  };
+  for (const char* changing :
+       {"constant int* cursor = table;", "const global int table[2] = {1, 2}, *cursor = table;",
+        "const global int (*row)[1] = table;", "int f(int a, int b), count;",
+        "struct { int a; } state;", "void f() { static const int t[] = {1, 2}, *cursor = t; }"}) {
+    EXPECT_THAT(refusal(changing), HasSubstr("variables")) << changing;
+  }
+  for (const char* fixed :
+       {"constant int* constant first = table, *const second = table;",
+        "const global int a[N(1, 2)] = {1, 2}, b = MAX(*a, 4);",
+        "const global int (*const row)[1] = table;",
+        "global int* f(global int* a, int (*b)[2]), g(void);",
+        "typedef struct __attribute__((packed)) { int a, b; } S, *P;",
+        "struct __attribute__((packed)) S { int a; };", "SETUP(a) constant int b = 1, c = 2;",
+        "void f() { static const int t[] = {1, 2 * 3}; }"}) {
+    EXPECT_EQ(refusal(fixed), "") << fixed;
   }
 }
 

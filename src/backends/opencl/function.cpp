@@ -267,7 +267,7 @@ std::string_view Function::refusal(const detail::BlockShape& block, bool relaxed
   if (!relaxed_math && !relaxed_options_.empty()) return relaxed_options_;
   if ((block.variant & too_tall) != 0) return "it has more than 65,535 work-groups in y or z";
   if (block.count() == 0 && inspection_.sees_groups) {
-    return "its group size is left open, and it may depend on the driver's choice; give one";
+    return "its group size is left open, and it may depend on the driver's choice; give it a size";
   }
   if (compiled == nullptr) return {};
   if (!compiled->refusal.empty()) return compiled->refusal;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel/opencl_c/declarations.hpp"
+
 namespace corun::opencl_c {
 
 namespace {
@@ -21,21 +23,6 @@ bool closes_outer_brace(std::span<const Token> tokens) {
     depth += static_cast<int>(token == "{") - static_cast<int>(token == "}");
     return depth < 0;
   });
-}
-
-/// Whether an initializer keeps the address of a compound literal that is not `constant`. Clang
-/// lets kernels write that under any options. `tokens` start at the `=`.
-bool points_to_literal(std::span<const Token> tokens, bool is_pointer) {
-  bool is_constant = false;
-  for (std::size_t i = 1; i + 1 < tokens.size() && tokens[i] != ";"; ++i) {
-    const Token& token = tokens[i];
-    is_pointer = is_pointer || token == "&";
-    is_constant = token != "(" && (is_constant || token == "constant" || token == "__constant");
-    if (token == ")" && tokens[i + 1] == "{" && !is_constant &&
-        (is_pointer || tokens[i - 1] == "]"))
-      return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -81,7 +68,8 @@ SourceIndex::SourceIndex(std::string_view text, std::string_view options)
       close_function(statement, i);
       statement.clear();
     } else if (token == ";" && depth == 0) {
-      check_for_variable(std::exchange(statement, {}));
+      has_variables_ = has_variables_ || declares_variable(*this, statement);
+      statement.clear();
     } else if (depth == 0) {
       statement.push_back(i);
     }
@@ -200,38 +188,6 @@ bool SourceIndex::add_function(std::span<const std::size_t> head, std::size_t op
   return false;
 }
 
-void SourceIndex::check_for_variable(std::span<const std::size_t> statement) {
-  Names words;
-  std::size_t names = 0;
-  bool pointer = false;
-  const Token* last = nullptr;
-  int nesting = 0;  // This counts an attribute's parentheses.
-  for (const std::size_t i : statement) {
-    const Token& token = tokens_[i];
-    if (token == "__attribute__") continue;
-    if (nesting > 0 || (token == "(" && i > 0 && tokens_[i - 1] == "__attribute__")) {
-      nesting += static_cast<int>(token == "(") - static_cast<int>(token == ")");
-      continue;
-    }
-    if (token == "=" || token == "[") break;
-    if (token == "(") return;  // A prototype, or a macro that we cannot see through.
-    last = &token;
-    pointer = pointer || token == "*";
-    if (token.kind != Token::Kind::name) continue;
-    ++names;
-    words.merge(reach(token.text));
-  }
-  const auto has = [&](std::string_view word) { return words.contains(word); };
-  const bool only_a_type =
-      names < 2 || *last == "{" || (names == 2 && (has("struct") || has("union")));
-  const bool fixed = has("constant") || has("__constant") || (has("const") && !pointer);
-  const auto equals =
-      std::ranges::find_if(statement, [&](std::size_t i) { return tokens_[i] == "="; });
-  has_variables_ =
-      has_variables_ || !(only_a_type || fixed || has("typedef")) ||
-      (equals != statement.end() && points_to_literal(tokens().subspan(*equals), pointer));
-}
-
 void SourceIndex::check_for_statics(const Function& function) {
   for (std::size_t i = function.open_body; i < function.close_body; ++i) {
     if (tokens_[i] != "static" || tokens_[i].in_directive) continue;
@@ -239,8 +195,12 @@ void SourceIndex::check_for_statics(const Function& function) {
     std::size_t first = i;
     while (tokens_[first - 1].kind == Token::Kind::name && !tokens_[first - 1].in_directive)
       --first;
-    for (i = first; i < function.close_body && tokens_[i] != ";"; ++i) statement.push_back(i);
-    check_for_variable(statement);
+    int depth = 0;
+    for (i = first; i < function.close_body && (depth > 0 || tokens_[i] != ";"); ++i) {
+      if (depth == 0) statement.push_back(i);
+      depth += static_cast<int>(tokens_[i] == "{") - static_cast<int>(tokens_[i] == "}");
+    }
+    has_variables_ = has_variables_ || declares_variable(*this, statement);
   }
 }
 

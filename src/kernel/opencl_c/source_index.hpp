@@ -94,7 +94,6 @@ class SourceIndex {
   bool add_function(std::span<const std::size_t> head, std::size_t open_body);
   void close_function(std::span<const std::size_t> statement, std::size_t close_body);
   void note_unnamed_code();
-  void check_for_variable(std::span<const std::size_t> statement);
   void check_for_statics(const Function& function);
   void note_mentions(std::string_view owner, std::span<const Token> tokens);
 
