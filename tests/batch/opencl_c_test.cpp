@@ -70,6 +70,20 @@ TEST(OpenClC, EachRefusalHasItsReason) {
     EXPECT_THAT(inspect_k(source).refusal, HasSubstr(reason)) << source;
 }
 
+TEST(OpenClC, AWritableCompoundLiteralIsFoundHoweverItIsSpelled) {
+  for (const std::string declaration :
+       {"I* constant p = (I[])\n#ifdef X\n{2}\n#else\n{1}\n#endif\n;",
+        "#define VALUES {1}\nI* constant p = (I[])VALUES;",
+        "#define LITERAL (global int[]){1}\nconstant S s = {LITERAL};",
+        "constant P p = &(struct { int a; } global){1};", "constant S s = {(B){{1}}.a};",
+        "constant S s = {(global ARRAY(int, 1)){1}};",
+        "constant S s = {(global A __attribute__((aligned(16)))){1}};",
+        "constant P p = (global int[sizeof(constant int)]){1};"}) {
+    EXPECT_THAT(inspect_k(declaration + "kernel void k() {}").refusal, HasSubstr("variables"))
+        << declaration;
+  }
+}
+
 TEST(OpenClC, ACompoundLiteralThatCannotChangeIsNoVariable) {
   for (const std::string declaration : {"constant float2 t[] = {(float2){1, 2}, (float2){3, 4}};",
                                         "constant int* constant p = (constant int[]){1, 2};"}) {

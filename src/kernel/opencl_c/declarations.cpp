@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 namespace corun::opencl_c {
 namespace {
 
 bool has_constant(const Names& words) {
   return words.contains("constant") || words.contains("__constant");
+}
+
+bool has_global(const Names& words) {
+  return words.contains("global") || words.contains("__global");
 }
 
 /// One declarator of a declaration at file scope, with the specifiers that all of them share.
@@ -41,17 +46,32 @@ struct Declarator {
   }
 };
 
-/// Whether an initializer keeps the address of a compound literal that is not `constant`. Clang
-/// lets kernels write that under any options. `tokens` start at the `=`.
-bool points_to_literal(std::span<const Token> tokens, bool is_pointer) {
+/// Returns the tokens of the initializer that follows an `=`, without the directives among them.
+std::vector<Token> initializer_after(std::span<const Token> tokens) {
+  std::vector<Token> initializer;
+  int depth = 0;
+  for (const Token& token : tokens.subspan(1)) {
+    if (token.in_directive) continue;
+    if (token == ";" && depth <= 0) break;
+    depth += static_cast<int>(token == "{") - static_cast<int>(token == "}");
+    initializer.push_back(token);
+  }
+  return initializer;
+}
+
+/// Whether an initializer may keep the address of a compound literal that is not `constant`. Clang
+/// lets kernels write that under any options. Any mention of `global` counts, whatever its shape.
+bool points_to_literal(const SourceIndex& source, std::span<const Token> tokens, bool is_pointer) {
   Names type;  // These words have come since the last `(` or `*`.
-  for (std::size_t i = 1; i + 1 < tokens.size() && tokens[i] != ";"; ++i) {
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
     const Token& token = tokens[i];
+    if (token.kind == Token::Kind::name && has_global(source.reach(token.text))) return true;
+    if (token == "." && i > 0 && tokens[i - 1] == "}") return true;  // The member may be an array.
     is_pointer = is_pointer || token == "&";
     if (token == "(" || token == "*") type.clear();
     type.insert(token.text);
-    if (token != ")" || tokens[i + 1] != "{" || has_constant(type)) continue;
-    if (is_pointer || type.contains("]") || type.contains("global") || type.contains("__global"))
+    if (token != ")" || i + 1 == tokens.size() || has_constant(type)) continue;
+    if ((is_pointer || type.contains("]")) && source.reach(tokens[i + 1].text).contains("{"))
       return true;
   }
   return false;
@@ -81,7 +101,8 @@ bool declares_variable(const SourceIndex& source, std::span<const std::size_t> s
       declarator = {std::move(declarator.specifiers), declarator.names};
       is_in_value = false;
     } else if (token == "=" && is_in_declarator) {
-      if (points_to_literal(tokens.subspan(i), declarator.qualifiers.has_value())) return true;
+      const bool is_pointer = declarator.qualifiers.has_value();
+      if (points_to_literal(source, initializer_after(tokens.subspan(i)), is_pointer)) return true;
       is_in_value = true;
     } else if (is_in_declarator && token != "__attribute__") {
       declarator.add(token, token.kind == Token::Kind::name ? source.reach(token.text) : Names{});
