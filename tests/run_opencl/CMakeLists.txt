@@ -24,6 +24,7 @@ add_scenes(AsALayerAlone Scene.* ${forced} -- env -u LD_PRELOAD)
 add_scenes(Checked Scene.* CORUN_TEST_SEEDS=1 ${run} --check --)
 add_scenes(NativeKernel LastScene.ANativeKernel* ${forced} --)
 add_scenes(Extension LastScene.AnEventServesAnExtension* ${forced} --)
+add_scenes(Exit LastScene.HoldingEnds* ${forced} --)
 add_scenes(Unforced UnforcedScene.* ${run} --)
 add_scenes(OneDriverThread OneThreadScene.* POCL_MAX_PTHREAD_COUNT=1 ${run} --)
 

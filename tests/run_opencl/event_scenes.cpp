@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 #include "run_opencl/scene.hpp"
@@ -265,6 +267,32 @@ TEST_F(LastScene, ANativeKernelFollowsTheLaunchesBeforeIt) {
   check(clFinish(queue_));
   EXPECT_EQ(first_word, expected_[0][0]);
   wave(queue_, nullptr, {*event});
+}
+
+void require_that_holding_has_stopped() {
+  const std::uint64_t before = batched_launches();
+  cl_command_queue queue = create(clCreateCommandQueue, rig().context, rig().device, 0);
+  std::array<cl_mem, 8> buffers{};
+  for (cl_mem& buffer : buffers) buffer = create(clCreateBuffer, rig().context, 0, bytes, nullptr);
+  for (cl_mem buffer : buffers) {
+    set_arguments(rig().absorb, buffer, buffer, 0);
+    launch(queue, rig().absorb);
+  }
+  check(clFinish(queue));
+  for (cl_mem buffer : buffers) check(clReleaseMemObject(buffer));
+  check(clReleaseCommandQueue(queue));
+  if (batched_launches() == before) return;
+  std::fputs("FAILED: launches were batched in an exit handler\n", stderr);
+  std::_Exit(1);
+}
+
+// The handler stands for the destructor of a static object that the driver's compiler makes late.
+TEST_F(LastScene, HoldingEndsBeforeAnyExitHandlerThoughTheMainThreadNeverLaunched) {
+  std::thread{[&] {
+    for (int i = 0; i < 3; ++i) wave();
+    check(clFinish(queue_));
+  }}.join();
+  if (is_under_corun()) std::atexit(require_that_holding_has_stopped);
 }
 
 // An extension's function takes its wait list straight to the driver, as this read does.

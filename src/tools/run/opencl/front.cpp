@@ -2,6 +2,7 @@
 // until the first OpenCL call, at which it loads the core.
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -51,6 +52,24 @@ void load_core_once() {
   static const Hooks none{};
   static const Hooks* const loaded = load_core();
   core_hooks = loaded != nullptr ? loaded : &none;
+}
+
+// A driver's compiler makes static objects as it goes, whose destructors would run before a handler
+// that was registered earlier. The destructors of the exiting thread's own objects come first of
+// all. The main thread gets one at loading, because it may never call OpenCL itself.
+[[gnu::constructor]] void watch_for_exit() {
+  struct Watch {
+    Watch() = default;
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+    ~Watch() {
+      const Hooks* const hooks = core_hooks;
+      if (hooks != nullptr && hooks->prepare_for_exit != nullptr) hooks->prepare_for_exit();
+    }
+  };
+  if (gettid() == getpid()) {
+    thread_local const Watch watch;
+  }
 }
 
 template <auto Next, auto Hook, class Function>

@@ -28,6 +28,8 @@ struct Hooks {
 #define CORUN_MEMBER(name, hook, count) HookOf<decltype(::name)>::Type name;
   CORUN_RUN_HOOKED(CORUN_MEMBER)
 #undef CORUN_MEMBER
+  /// The front calls this when the main thread begins to exit.
+  void (*prepare_for_exit)();
 };
 
 /// Starts the core, which exports only this. It returns null if the core cannot start.

@@ -1,7 +1,6 @@
 #include "tools/run/opencl/interposer.hpp"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -300,7 +299,7 @@ void Interposer::open_device(const Driver& driver, Queue& queue) {
       counts().problem.set(
           text("corun cannot hold commands on an OpenCL device: ", error.what(), '.'));
     }
-    watch_for_exit();
+    call_at_exit(prepare_for_exit);
   }
   queue.device = entry->second.get();
 }
@@ -347,22 +346,6 @@ void Interposer::wait_for_background() {
     background_.post([&done] { done.set_value(); });
   }
   done.get_future().wait();
-}
-
-// A driver's compiler makes static objects as it goes, whose destructors would run before a handler
-// that was registered earlier. The destructors of the exiting thread's own objects come first of
-// all.
-void Interposer::watch_for_exit() {
-  struct Watch {
-    Watch() = default;
-    Watch(const Watch&) = delete;
-    Watch& operator=(const Watch&) = delete;
-    ~Watch() { prepare_for_exit(); }
-  };
-  if (gettid() == getpid()) {
-    thread_local const Watch watch;
-  }
-  call_at_exit(prepare_for_exit);
 }
 
 // The driver must not be compiling for corun while its static objects are destroyed. It may also
@@ -426,6 +409,7 @@ extern "C" const Hooks* corun_start_opencl_core() {
   add_event_hooks(core_hooks);
   add_launch_hooks(core_hooks);
   add_object_hooks(core_hooks);
+  core_hooks.prepare_for_exit = Interposer::prepare_for_exit;
   // A forked child has neither the threads nor the lock.
   pthread_atfork(nullptr, nullptr, [] { core_hooks = {}; });
   return &core_hooks;

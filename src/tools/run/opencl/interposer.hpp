@@ -169,6 +169,8 @@ class Interposer {
   void run_in_background(std::function<void()> job);
   /// Returns when the jobs so far are done. Call it without the lock.
   void wait_for_background();
+  /// Issues what is held, stops holding, and waits for the compilers. Call it without the lock.
+  static void prepare_for_exit();
 
   /// Destroys the object once the lock is free, because that may run the program's callbacks.
   void discard(std::shared_ptr<void> object) { discarded_.push_back(std::move(object)); }
@@ -192,8 +194,6 @@ class Interposer {
   void complete_substitute(const std::shared_ptr<WindowEnd>& end);
   [[nodiscard]] std::vector<std::shared_ptr<Device>> open_devices() const;
   bool tick();
-  static void watch_for_exit();
-  static void prepare_for_exit();
 
   Process process_;
   RecursiveMutex mutex_;
