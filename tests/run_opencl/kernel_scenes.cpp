@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "run_opencl/scene.hpp"
+#include "support/scratch.hpp"
 
 namespace corun::test {
 namespace {
@@ -189,7 +190,8 @@ TEST_F(Scene, PrintedLinesKeepTheirOrder) {
 
 // The launches form one chain for each buffer, so planning them would interleave their lines.
 TEST_F(Scene, LinesThatAnUnreadHeaderPrintsKeepTheirOrder) {
-  const std::string header = testing::TempDir() + "corun" + std::to_string(getpid()) + ".h";
+  const Scratch scratch;
+  const std::string header = scratch / "header.h";
   std::ofstream{header} << R"(#define SAY(number) printf("%u\n", number))" << '\n';
   const char* const source = R"(
     #ifdef HEADER
@@ -211,12 +213,12 @@ TEST_F(Scene, LinesThatAnUnreadHeaderPrintsKeepTheirOrder) {
   EXPECT_EQ(testing::internal::GetCapturedStdout(), lines);
   check(clReleaseKernel(kernel));
   check(clReleaseProgram(program));
-  unlink(header.c_str());
 }
 
 // corun cannot read a header that a macro names, but it can tell whether an #if leaves that out.
 TEST_F(Scene, AHeaderThatAMacroNamesMayNoticeTheGroup) {
-  const std::string header = testing::TempDir() + "corun" + std::to_string(getpid()) + ".h";
+  const Scratch scratch;
+  const std::string header = scratch / "header.h";
   std::ofstream{header} << "#define PLACE get_local_id(0)\n";
   const char* const source = R"(
     #ifdef HEADER
@@ -241,7 +243,6 @@ TEST_F(Scene, AHeaderThatAMacroNamesMayNoticeTheGroup) {
     check(clReleaseKernel(kernel));
     check(clReleaseProgram(program));
   }
-  unlink(header.c_str());
 }
 
 // NVIDIA's driver takes such a variable with no option.
