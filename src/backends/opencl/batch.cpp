@@ -16,6 +16,7 @@ std::size_t values_start(const Launch& launch) {
   return sizeof(opencl_c::NdRange) + launch.argument_count * sizeof(ArgumentLocation);
 }
 
+// The alignment is a power of two, and `round_up` would divide for each value of each launch.
 std::size_t value_start(std::size_t last_end, const Argument& value) {
   const std::size_t mask = opencl_c::alignment_in_table(value.size) - 1;
   return (last_end + mask) & ~mask;

@@ -9,7 +9,8 @@
 namespace corun::opencl_c {
 
 /// Whether the statement declares something that a kernel could write. `statement` has the numbers
-/// of its tokens, without what is inside braces and without the semicolon.
+/// of its tokens, without what is inside braces and without the semicolon. A macro or an #if can
+/// hide a variable from this, so the back end also asks the driver.
 bool declares_variable(const SourceIndex& source, std::span<const std::size_t> statement);
 
 }  // namespace corun::opencl_c

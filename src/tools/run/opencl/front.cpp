@@ -1,5 +1,5 @@
-// The part of the OpenCL interposer that is loaded into every process of a run. It does nothing
-// until the first OpenCL call, at which it loads the core.
+// The part of the OpenCL interposer that is loaded into every process of a run. It loads the core
+// at the first OpenCL call, and tells the core when the main thread exits.
 
 #include <dlfcn.h>
 #include <unistd.h>
