@@ -10,7 +10,7 @@ corun_add_part(corun_bench
     corun_ways.cpp million.cpp print_json.cpp print_text.cpp run.cpp run/programs.cpp
     host/maps.cpp host/pipelines.cpp
     opencl/backend.cpp opencl/baselines.cpp opencl/link.cpp
-  USES corun_bench_method corun_cli Threads::Threads ${CORUN_OPENCL_LIBRARY})
+  USES corun_bench_method corun_cli corun::corun Threads::Threads ${CORUN_OPENCL_LIBRARY})
 target_compile_definitions(corun_bench PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_include_directories(corun_bench SYSTEM PRIVATE ${CORUN_OPENCL_INCLUDE_DIR})
 

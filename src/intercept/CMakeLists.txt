@@ -31,7 +31,7 @@ function(corun_add_hook_library target)
   set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hooks.map)
   # It is never unloaded, because threads run its code as they end.
   target_link_options(${target} PRIVATE
-    LINKER:--version-script=${exports},--exclude-libs=ALL,--as-needed,-z,nodelete)
+    LINKER:--version-script=${exports},--exclude-libs=ALL,--as-needed,--gc-sections,-z,nodelete)
   # Preloading the system's libstdc++ would displace a newer one that the program brings.
   if(CORUN_HAVE_STATIC_LIBSTDCXX)
     target_link_options(${target} PRIVATE -static-libstdc++)

@@ -1,1 +1,2 @@
-corun_add_test(probe_test SOURCES advice_test.cpp method_test.cpp USES corun_probe)
+corun_add_test(probe_test SOURCES advice_test.cpp method_test.cpp
+  USES corun_probe corun::corun)

@@ -1,8 +1,9 @@
 find_package(fmt REQUIRED)
-# Besides the public API, it measures each GPU API directly, with the back ends' wrappers.
+# Besides the public API, it measures each GPU API directly, with the back ends' wrappers. The
+# program that uses it links libcorun.
 corun_add_part(corun_probe
   SOURCES advice.cpp native.cpp opencl_harness.cpp portable.cpp probe.cpp
-  USES corun::corun corun_opencl corun_cuda corun_metal fmt::fmt-header-only)
+  USES corun_opencl corun_cuda corun_metal fmt::fmt-header-only)
 target_include_directories(corun_probe SYSTEM PRIVATE ${CORUN_OPENCL_INCLUDE_DIR})
 target_compile_definitions(corun_probe PRIVATE CL_TARGET_OPENCL_VERSION=120)
 if(CORUN_HAVE_CUDA)
