@@ -9,14 +9,18 @@
 namespace corun::run::opencl {
 namespace {
 
-// A flush promises only that the commands will be issued, and the deadline sees to that.
-cl_int flush_queue(const Driver& driver, cl_command_queue queue) {
+// A flush promises only that the commands will be issued, and the deadline sees to that. NVIDIA's
+// driver takes 2 microseconds to flush or finish even an empty queue, and a program may have many.
+cl_int flush_queue(const Driver& driver, cl_command_queue handle) {
   {
     const Locked state;
     const Window* const window = state->window();
     if (window != nullptr && window->device().context()->limits().single_threaded) state->issue();
+    const Queue* const queue = state->queues.find(handle).get();
+    if (queue != nullptr && state->has_only_held_commands(*queue, queue->flushed))
+      return CL_SUCCESS;
   }
-  return driver.clFlush(queue);
+  return driver.clFlush(handle);
 }
 
 cl_int finish_queue(const Driver& driver, cl_command_queue handle) {
@@ -24,14 +28,16 @@ cl_int finish_queue(const Driver& driver, cl_command_queue handle) {
   std::shared_ptr<Queue> queue;
   std::shared_ptr<WindowEnd> end;
   std::uint64_t passed = 0;
+  bool is_empty = false;
   {
     const Locked state;
     state->issue();
     queue = state->queues.find(handle);
     if (queue) passed = queue->all_passed();
     if (queue && queue->last_window && queue->last_window->event) end = queue->last_window;
+    is_empty = end && state->has_only_held_commands(*queue, queue->finished);
   }
-  cl_int status = driver.clFinish(handle);
+  cl_int status = is_empty ? CL_SUCCESS : driver.clFinish(handle);
   if (end && !end->is_reached && status == CL_SUCCESS) {
     cl_event event = end->event.get();
     if (driver.clWaitForEvents(1, &event) == CL_SUCCESS) {
@@ -44,6 +50,8 @@ cl_int finish_queue(const Driver& driver, cl_command_queue handle) {
   if (queue && status == CL_SUCCESS) {
     queue->awaited = std::max(queue->awaited, passed);
     queue->flushed = std::max(queue->flushed, passed);
+    queue->finished = std::max(queue->finished, passed);
+    if (queue->last_window == end) queue->last_window = nullptr;
   }
   state->note_wait(began_us);
   return state->with_failure(status);

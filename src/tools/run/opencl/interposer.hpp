@@ -82,6 +82,13 @@ class Interposer {
   /// If not, `issue` has nothing to do.
   [[nodiscard]] bool is_in_burst() const { return burst_length_ > 0 || window_; }
 
+  /// Whether a queue has held commands that its clFinish has not waited for, and no others but the
+  /// first `passed` that went to the driver.
+  [[nodiscard]] bool has_only_held_commands(const Queue& queue, std::uint64_t passed) const {
+    return (queue.last_window || (window_ && queue.window == windows_)) && stop_reason_.empty() &&
+           !queue.is_passing() && queue.all_passed() == passed;
+  }
+
   /// Returns what rules out holding any command of this kind. `queue` is null if it is unknown.
   [[nodiscard]] Obstacle find_obstacle(const Command& command, const Queue* queue) const;
 

@@ -54,8 +54,9 @@ struct Queue {
   /// Launches that continue a chain are counted apart, one at a time, because they end without the
   /// lock. This grows by one before each goes to the driver, and by one after.
   std::atomic<std::uint64_t> chained_steps = 0;
-  std::uint64_t awaited = 0;  ///< The device's next window already comes after this many of them.
-  std::uint64_t flushed = 0;  ///< The interposer has flushed this many of them.
+  std::uint64_t awaited = 0;   ///< The device's next window already comes after this many of them.
+  std::uint64_t flushed = 0;   ///< The interposer has flushed this many of them.
+  std::uint64_t finished = 0;  ///< The driver's clFinish has waited for this many of them.
   /// An event keeps its queue alive, so the first proxy that is a user event takes this.
   Owned<cl_command_queue> reference{nullptr, nullptr};
 
