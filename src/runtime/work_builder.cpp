@@ -92,7 +92,7 @@ void WorkBuilder::restart(bool release_kernels) {
 // `owner` may lie in the work's own list of kernels, which a new kernel config moves.
 inline std::uint32_t WorkBuilder::config_of(const std::shared_ptr<KernelState>& owner,
                                             const BlockShape& block, const LaunchKey& key,
-                                            std::optional<std::uint64_t> declared) {
+                                            const std::optional<std::uint64_t>& declared) {
   const KernelState& kernel = *owner;
   const LaunchCache::Entry* const cached = launch_cache_.find(kernel, block);
   const std::uint32_t config = cached != nullptr ? cached->config : find_config(owner, block);
@@ -262,6 +262,14 @@ const LaunchCache::Entry* WorkBuilder::recall_launch(const LaunchKey& key) {
     abandon_task(detail);
     throw;
   }
+}
+
+void WorkBuilder::end_repeated_launch(std::size_t task, std::uint64_t blocks, std::size_t detail,
+                                      bool declares_memory) {
+  const std::uint32_t config = work_->tasks[task].config;
+  const KernelState::ImplicitAccesses& implicit = work_->kernels[config].kernel->implicit();
+  for (const graph::Access& access : implicit.accesses) add_access(access);
+  end_task({Kind::launch, config, blocks, detail}, !declares_memory || implicit.unknown);
 }
 
 void WorkBuilder::add_declarations(std::span<const Argument> arguments) {

@@ -46,6 +46,26 @@ class WorkBuilder {
   ArgumentSlot add_cached_launch(const LaunchKey& key, std::span<const PlainRange> ranges,
                                  bool may_recall);
 
+  /// Appends a launch that has the kernel config of an earlier task, with no check. `pack(room,
+  /// add_access)` has to fill `bytes` bytes as the kernel would, and add a read or a write of each
+  /// whole buffer. The caller keeps those alive.
+  template <class Pack>
+  void repeat_launch(std::size_t task, std::size_t bytes, std::uint64_t blocks, Pack pack) {
+    const std::size_t detail = work_->details.size();
+    bool declares_memory = false;
+    try {
+      pack(work_->details.append(bytes), [&](const graph::Access& access) {
+        work_->accesses.add(access);
+        if (!traits_.shares_allocations) work_->stream_accesses.add(access);
+        declares_memory = true;
+      });
+      end_repeated_launch(task, blocks, detail, declares_memory);
+    } catch (...) {
+      abandon_task(detail);
+      throw;
+    }
+  }
+
   void add_copy(const Span& to, const Span& from);
   void add_fill(const Span& to, std::span<const std::byte> pattern);
   void add_call(Call call, bool in_order, std::span<const Use> uses);
@@ -71,11 +91,13 @@ class WorkBuilder {
   /// Returns whether they declare any memory.
   bool add_uses(std::span<const Argument> arguments);
   std::uint32_t config_of(const std::shared_ptr<KernelState>& owner, const BlockShape& block,
-                          const LaunchKey& key, std::optional<std::uint64_t> declared);
+                          const LaunchKey& key, const std::optional<std::uint64_t>& declared);
   std::span<const Argument> declare_buffers(const KernelState& kernel,
                                             std::span<const Argument> arguments);
   std::uint32_t find_config(const std::shared_ptr<KernelState>& kernel, const BlockShape& block);
   [[gnu::noinline]] void add_declarations(std::span<const Argument> arguments);
+  void end_repeated_launch(std::size_t task, std::uint64_t blocks, std::size_t detail,
+                           bool declares_memory);
   void add_captured_launch(const Capture::Launch& launch, std::span<const Use> uses);
   /// A span within `device_memory` needs no query. Any other may replace that with its allocation.
   Endpoint locate(const Span& span, Allocation::Extent& device_memory);

@@ -174,6 +174,7 @@ void Function::pack(const detail::Geometry& geometry, const detail::BlockShape& 
   auto* const launch =
       new (record) Launch{.global = {extent.x, extent.y, extent.z},
                           .offset = {geometry.offset.x, geometry.offset.y, geometry.offset.z},
+                          .bytes = size,
                           .rank = std::max(extent.rank, geometry.block.rank),
                           .argument_count = static_cast<std::uint16_t>(arguments.size())};
   for (cl_uint axis = 0; axis < 3; ++axis) {

@@ -40,6 +40,9 @@ class Function final : public detail::KernelState {
                                 const detail::Allocation& buffer) const override;
   std::shared_ptr<detail::Allocation> symbol(std::string_view variable) override;
 
+  /// This is the part of `check` that does not depend on the arguments.
+  [[nodiscard]] CheckedLaunch check_shape(const detail::Geometry& geometry) const;
+
   /// Call this only after `describe` has said that batching is ready.
   [[nodiscard]] const Batched& batched() const { return *batched_.get(); }
 
@@ -48,7 +51,6 @@ class Function final : public detail::KernelState {
                const detail::BlockShape& block);
 
  private:
-  [[nodiscard]] CheckedLaunch check_shape(const detail::Geometry& geometry) const;
   void check_arguments(std::span<const detail::Argument> arguments);
   void build_shifted();
   [[nodiscard]] std::string_view refusal(const detail::BlockShape& block, bool relaxed_math,

@@ -30,6 +30,7 @@ struct Argument {
 struct Launch {
   std::array<std::size_t, 3> global;
   std::array<std::size_t, 3> offset;
+  std::size_t bytes;  ///< This counts the header, the arguments and the values.
   cl_uint rank;
   std::uint16_t argument_count;
   /// Some pointer cannot be a buffer of its own, so the kernel has to add the offsets.

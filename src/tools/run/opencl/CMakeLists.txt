@@ -7,7 +7,7 @@ target_compile_options(corun_run_opencl PRIVATE -ftls-model=initial-exec)
 
 corun_add_hook_library(corun_run_opencl_core SANITIZED
   SOURCES command_hooks.cpp device.cpp event_hooks.cpp interposer.cpp kernel_code.cpp launch_hooks.cpp
-    object_hooks.cpp proxies.cpp window.cpp
+    object_hooks.cpp proxies.cpp repeated_launch.cpp window.cpp
   USES corun_run_client corun_runtime corun_opencl)
 
 foreach(target corun_run_opencl corun_run_opencl_core)

@@ -55,6 +55,10 @@ Obstacle Interposer::find_obstacle(const Command& command, const Queue* queue) c
   return {};
 }
 
+bool Interposer::has_room_in(std::uint64_t window) const {
+  return window_ && window == windows_ && !window_->is_full() && burst_length_ < max_burst;
+}
+
 const std::shared_ptr<LaunchCounter>& Interposer::counter_of(const std::string& kernel) {
   std::shared_ptr<LaunchCounter>& counter = counters_[kernel];
   if (!counter) counter = std::make_shared<LaunchCounter>(kernel);
@@ -73,20 +77,25 @@ void Interposer::look_up_buffers(Kernel& kernel) const {
   }
 }
 
-Obstacle Interposer::admit_buffer(MemObject* buffer, const Queue& queue) const {
-  const std::shared_ptr<backend::Context>& context = queue.device->context();
+Obstacle Interposer::find_obstacle(const MemObject* buffer, const Queue& queue) const {
   if (buffer == nullptr || buffer->context != queue.context_handle) return unknown_buffer;
+  const backend::Context& context = *queue.device->context();
+  const MemObject& root = buffer->parent ? *buffer->parent : *buffer;
   // A GPU's driver allocates a buffer at its first use, and that call has to get any error.
-  if (queue.is_on_gpu && !buffer->root().is_used &&
-      buffer_bytes > context->info().memory_bytes / 2) {
+  if (queue.is_on_gpu && !root.is_used && buffer_bytes > context.info().memory_bytes / 2) {
     return "it was the first to use a buffer, and the device's memory may be short";
   }
-  if (buffer->memory && buffer->memory->domain() == context.get()) return {};
-  if ((buffer->extent.begin - buffer->root().extent.begin) %
-          context->limits().sub_buffer_alignment !=
-      0) {
+  const std::uint64_t offset = buffer->extent.begin - root.extent.begin;
+  if (offset != 0 && offset % context.limits().sub_buffer_alignment != 0) {
     return "it takes a sub-buffer that is not aligned for its device";
   }
+  return {};
+}
+
+Obstacle Interposer::admit_buffer(MemObject* buffer, const Queue& queue) const {
+  if (const Obstacle obstacle = find_obstacle(buffer, queue); !obstacle.empty()) return obstacle;
+  const std::shared_ptr<backend::Context>& context = queue.device->context();
+  if (buffer->memory && buffer->memory->domain() == context.get()) return {};
   // A sub-buffer is its own root here, so that the kernel gets the very handle that the program
   // set.
   buffer->memory = std::make_shared<backend::Memory>(

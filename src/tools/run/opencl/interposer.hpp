@@ -82,6 +82,9 @@ class Interposer {
   /// If not, `issue` has nothing to do.
   [[nodiscard]] bool is_in_burst() const { return burst_length_ > 0 || window_; }
 
+  /// Whether that window is open, and can take a command without anything being issued first.
+  [[nodiscard]] bool has_room_in(std::uint64_t window) const;
+
   /// Whether a queue has held commands that its clFinish has not waited for, and no others but the
   /// first `passed` that went to the driver.
   [[nodiscard]] bool has_only_held_commands(const Queue& queue, std::uint64_t passed) const {
@@ -101,7 +104,9 @@ class Interposer {
     return kernel.arguments;
   }
 
-  /// Readies a buffer for a held command of that queue, whose device is open.
+  /// Returns what rules out a buffer for a held command of that queue, whose device is open.
+  [[nodiscard]] Obstacle find_obstacle(const MemObject* buffer, const Queue& queue) const;
+  /// The same, but if nothing does, the buffer gets its `memory` for that device.
   Obstacle admit_buffer(MemObject* buffer, const Queue& queue) const;
 
   /// Holds a valid command, unless measurement or its wait list speaks against that. `key` tells
@@ -112,7 +117,7 @@ class Interposer {
     if (const Obstacle obstacle = consult_policy(key); !obstacle.empty()) return obstacle;
     NewProxyEvent proxy{nullptr, nullptr};
     try {
-      proxy = make_proxy_event(command, *queue);
+      if (command.event != nullptr) proxy = make_proxy_event(command, *queue);
       if (const Obstacle obstacle = open_window(command, *queue); !obstacle.empty())
         return obstacle;
       add(*window_);

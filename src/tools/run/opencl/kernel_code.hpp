@@ -55,6 +55,10 @@ class LaunchCounter {
 struct PreparedKernel {
   /// A launch's number of dimensions, the sides of its work-groups, and its local memory.
   using Shape = std::array<std::size_t, 5>;
+  struct HeldLaunch {
+    std::size_t task;  ///< This is its place in the library's window.
+    Shape shape;
+  };
 
   /// Analyses the kernel and compiles its batched form, which is slow. `inlined` is the program's
   /// source with its includes as they were at the build.
@@ -72,6 +76,7 @@ struct PreparedKernel {
 
   std::set<Shape> accepted_shapes;  ///< The driver has taken a launch of each of these.
   std::uint64_t window = 0;         ///< This is the last window that held a launch of it.
+  HeldLaunch last_held{};           ///< This is the last such launch that had every check.
 };
 
 /// One kernel of one build of a program.

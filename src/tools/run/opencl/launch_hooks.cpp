@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <optional>
 
-#include "support/numbers.hpp"
 #include "tools/run/opencl/interposer.hpp"
+#include "tools/run/opencl/launch.hpp"
+#include "tools/run/opencl/repeated_launch.hpp"
 #include "tools/run/process.hpp"
 
 namespace corun::run::opencl {
 namespace {
 
 using ArgumentKind = KernelArgument::Kind;
-using ParameterSpace = opencl_c::Parameter::Space;
 
 // Compiling a batched form costs about as much as this many launches save. On a CPU the compiler
 // also takes a core from the kernels.
@@ -20,39 +20,6 @@ constexpr std::uint64_t launches_to_repay_on_cpu = 40'000;
 
 constexpr Obstacle too_few_launches =
     "it had too few independent launches to repay compiling a batched form";
-
-/// The sizes of a launch, as the program gave them.
-struct Range {
-  cl_uint rank;
-  const std::size_t* offset;
-  const std::size_t* global;
-  const std::size_t* local;
-};
-
-/// It is empty if the driver has to judge the sizes.
-std::optional<detail::Geometry> geometry_of(const Range& range) {
-  using Counts = detail::Geometry::Counts;
-  if (range.rank < 1 || range.rank > 3 || range.global == nullptr) return {};
-  using Sides = std::array<std::size_t, 3>;
-  const auto sides_of = [&](const std::size_t* given, std::size_t absent) -> Sides {
-    if (given == nullptr) return {absent, absent, absent};
-    return {given[0], range.rank > 1 ? given[1] : absent, range.rank > 2 ? given[2] : absent};
-  };
-  const auto is_too_large = [](const Sides& sides) {
-    return (sides[0] | sides[1] | sides[2]) > INT32_MAX;
-  };
-  const Sides offset = sides_of(range.offset, 0);
-  const Sides global = sides_of(range.global, 1);
-  const Sides local = sides_of(range.local, 1);
-  if (global[0] == 0 || global[1] == 0 || global[2] == 0) return {};
-  if (is_too_large(offset) || is_too_large(global) || is_too_large(local)) return {};
-  detail::Geometry geometry{range.local != nullptr ? Counts::items : Counts::items_in_any_block,
-                            {global[0], global[1], global[2]},
-                            {local[0], local[1], local[2]},
-                            {offset[0], offset[1], offset[2]}};
-  geometry.extent.rank = geometry.block.rank = range.rank;
-  return geometry;
-}
 
 /// Launches on buffers that earlier ones did not take are a cheap sign of independent work. This
 /// returns whether the kernel has had so many, in this run or the last, that it is worth preparing.
@@ -106,15 +73,6 @@ const std::shared_ptr<PreparedKernel>* find_prepared(const Queue& queue, const K
     if (prepared->context == queue.device->context()) return &prepared;
   }
   return nullptr;
-}
-
-bool is_null_pointer(const KernelArgument& argument) {
-  return argument.kind == ArgumentKind::null ||
-         argument.bytes.find_first_not_of('\0') == std::string::npos;
-}
-
-detail::Mode mode_of(const MemObject& buffer, detail::Mode of_parameter) {
-  return (buffer.flags & CL_MEM_READ_ONLY) != 0 ? detail::Mode::in : of_parameter;
 }
 
 /// One call of clEnqueueNDRangeKernel or clEnqueueTask.
@@ -211,25 +169,23 @@ class Launch {
       return obstacle;
 
     // Only a launch shows whether a GPU has the registers and the local memory for a work-group.
-    const auto& block = geometry->block;
-    const PreparedKernel::Shape shape{range_.rank, range_.local != nullptr ? block.x : 0, block.y,
-                                      block.z, local_bytes_};
+    const PreparedKernel::Shape shape = shape_of(range_, *geometry, local_bytes_);
     if ((queue_->is_on_gpu || !settings().forced) && !prepared_->accepted_shapes.contains(shape)) {
       shape_on_trial_ = shape;
       return "it was the first launch of its shape, which the driver has to accept";
     }
 
     is_in_burst_ = true;
-    return state.hold(command_, queue_, mix(kernel_->code->key, mix(shape[1], shape[2])),
-                      [&](Window& window) {
-                        window.use(prepared_);
-                        for (const KernelArgument& argument : state.arguments_of(*kernel_)) {
-                          if (argument.buffer != nullptr) window.use(*argument.buffer);
-                        }
-                        window.device().queue().add([&](detail::WorkBuilder& builder) {
-                          builder.add_launch(prepared_->kernel, *geometry, state.scratch_arguments);
-                        });
-                      });
+    return state.hold(command_, queue_, key_of(*kernel_, shape), [&](Window& window) {
+      window.use(prepared_);
+      prepared_->last_held = {window.device().queue().window().tasks.size(), shape};
+      for (const KernelArgument& argument : state.arguments_of(*kernel_)) {
+        if (argument.buffer != nullptr) window.use(*argument.buffer);
+      }
+      window.device().queue().add([&](detail::WorkBuilder& builder) {
+        builder.add_launch(prepared_->kernel, *geometry, state.scratch_arguments);
+      });
+    });
   }
 
   /// Puts the kernel's arguments into the interposer's scratch lists, as the library takes them.
@@ -259,13 +215,11 @@ class Launch {
         MemObject* const buffer = given.buffer;
         if (const Obstacle obstacle = state.admit_buffer(buffer, queue); !obstacle.empty())
           return obstacle;
-        if (parameter.space == ParameterSpace::constant &&
-            buffer->extent.bytes > queue.device->max_constant_bytes()) {
+        if (!fits(*buffer, queue, *prepared_, i))
           return "a buffer is too large for its __constant parameter";
-        }
         state.scratch_uses[i] = {.base = {buffer->memory.get()},
                                  .bytes = buffer->extent.bytes,
-                                 .mode = mode_of(*buffer, prepared_->modes[i])};
+                                 .mode = mode_of(*buffer, *prepared_, i)};
         argument = {Kind::pointer, sizeof(cl_mem), nullptr, &state.scratch_uses[i], 1};
       }
     }
@@ -363,7 +317,11 @@ cl_int enqueue_range(const Driver& driver, cl_command_queue queue, cl_kernel ker
     return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, wait_count,
                                          nullptr, event);
   };
-  if (waits == nullptr && !Locked::unlocked().held_last_launch.load(std::memory_order_relaxed)) {
+  if (Locked::unlocked().held_last_launch.load(std::memory_order_relaxed)) {
+    const bool has_events = wait_count != 0 || waits != nullptr || event != nullptr;
+    if (!has_events && hold_repeated(queue, kernel, {rank, offset, global, local}))
+      return CL_SUCCESS;
+  } else if (waits == nullptr) {
     if (const std::optional<cl_int> status = pass_chained(queue, kernel, pass)) return *status;
   }
   return hold_or_pass(driver, queue, kernel, rank, offset, global, local, wait_count, waits, event);
