@@ -1,6 +1,7 @@
 find_package(OpenCL REQUIRED)
 corun_add_program(run_opencl_scenes
-  SOURCES event_scenes.cpp generated_scenes.cpp kernel_scenes.cpp memory_scenes.cpp scene.cpp
+  SOURCES event_scenes.cpp generated_scenes.cpp kernel_scenes.cpp memory_scenes.cpp
+    repeated_scenes.cpp scene.cpp
   USES corun_fatbin OpenCL::OpenCL GTest::gmock GTest::gtest_main)
 target_include_directories(run_opencl_scenes PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(run_opencl_scenes PRIVATE -O0)

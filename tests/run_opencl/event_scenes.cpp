@@ -64,6 +64,35 @@ TEST_F(Scene, EventsThatAreKeptAreNotLeftUnfinishedInTheDriver) {
   }
 }
 
+// A map is never held, so it stands for the commands that the driver itself has.
+TEST_F(Scene, AFinishCoversBothTheHeldCommandsOfItsQueueAndTheOthers) {
+  cl_command_queue other = new_queue();
+  for (int turn = 0; turn < 3; ++turn) {
+    cl_event mapped = nullptr;
+    void* const host = create(clEnqueueMapBuffer, other, zeros_, CL_FALSE, CL_MAP_READ, 0, bytes, 0,
+                              nullptr, &mapped);
+    wave(other);
+    check(clFlush(other));
+    check(clFinish(other));
+    EXPECT_EQ(status_of(mapped), CL_COMPLETE);
+    check(clReleaseEvent(mapped));
+
+    // This follows a window, and the queue has nothing held after it.
+    cl_event unmapped = nullptr;
+    check(clEnqueueUnmapMemObject(other, zeros_, host, 0, nullptr, &unmapped));
+    check(clFlush(other));
+    EXPECT_TRUE(comes_true([&] { return status_of(unmapped) == CL_COMPLETE; }));
+    check(clReleaseEvent(unmapped));
+    check(clFinish(other));
+
+    // Only the wait for the window orders these launches before the reads of the other queue.
+    wave(other);
+    check(clFlush(other));
+    check(clFinish(other));
+    for (std::size_t i = 0; i < count; ++i) EXPECT_EQ(read(buffers_[i]), expected_[i]) << i;
+  }
+}
+
 TEST_F(Scene, AWaitListOrdersTwoQueues) {
   cl_event* const first = new_event();
   cl_event* const second = new_event();
