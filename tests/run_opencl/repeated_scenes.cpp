@@ -10,17 +10,21 @@
 namespace corun::test {
 namespace {
 
-// A buffer has four rows of 16 words. Only `mirror` depends on its work-groups.
+// A buffer has four rows of 16 words. Only `mirror` depends on its work-groups. If it gets too
+// little `scratch`, the end of that is likely to lie in `guard`, which it clears.
 constexpr const char* repeated_source = R"(
 #define PLACE (get_global_id(1) * 16 + get_global_id(0))
 kernel void blend(global uint* out, global const uint* in, uchar small, global const uint* optional, ulong wide) {
   out[PLACE] = out[PLACE] * 31 + in[PLACE] + small + (optional ? optional[PLACE] : 7) + (uint)(wide >> 24) + get_work_dim();
 }
-kernel void mirror(global uint* out, global const uint* in, uint room, local uint* scratch) {
+kernel void mirror(global uint* out, global const uint* in, uint room, local uint* scratch, local uint* guard) {
+  size_t items = get_local_size(0) * get_local_size(1);
   size_t item = get_local_id(1) * get_local_size(0) + get_local_id(0);
   scratch[room - 1 - item] = in[PLACE];
   barrier(CLK_LOCAL_MEM_FENCE);
-  out[PLACE] = out[PLACE] * 33 + scratch[room - get_local_size(0) * get_local_size(1) + item];
+  for (size_t i = item; i < 64; i += items) guard[i] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  out[PLACE] = out[PLACE] * 33 + scratch[room - items + item];
 })";
 
 /// A random program on two in-order queues, which finishes one before it turns to the other.
@@ -156,6 +160,7 @@ class RepeatingProgram {
     const std::size_t kind = below(2);
     set_arguments(mirror_, out.handles[kind], in.handles[kind], room_);
     check(clSetKernelArg(mirror_, 3, room_ * sizeof(cl_uint), nullptr));
+    check(clSetKernelArg(mirror_, 4, 64 * sizeof(cl_uint), nullptr));
     // A side of a work-group is 1 or 2, and every offset is even.
     launch_with(mirror_, local_.data(), [&, before = in.value](std::size_t x, std::size_t y) {
       const std::size_t mirrored =
