@@ -24,7 +24,11 @@ install(FILES ${PROJECT_BINARY_DIR}/corun.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 foreach(program corun corun-bench)
   if(CORUN_TOOLS AND TARGET ${program})
-    set_target_properties(${program} PROPERTIES INSTALL_RPATH ${CORUN_ORIGIN}/${bin_to_lib})
+    # A program with its own copy of the library need not find the shared one.
+    get_target_property(libraries ${program} LINK_LIBRARIES)
+    if(NOT corun_runtime IN_LIST libraries)
+      set_target_properties(${program} PROPERTIES INSTALL_RPATH ${CORUN_ORIGIN}/${bin_to_lib})
+    endif()
     install(TARGETS ${program} COMPONENT runtime)
   endif()
 endforeach()
