@@ -364,18 +364,24 @@ void Interposer::prepare_for_exit() {
   if (self.process_.forked() || self.is_exiting_.exchange(true)) return;
   const std::scoped_lock no_job{self.background_mutex_};
   std::vector<std::shared_ptr<Device>> devices;
+  bool has_threads = false;
   {
     const Locked lock;
-    self.issue();
-    if (self.stop_reason_.empty()) self.stop_reason_ = "the program was exiting";
     devices = self.open_devices();
+    // A driver without threads has nothing under way, and runs nothing that was not flushed. It
+    // gets no call, because Oclgrind's thread-local objects are gone by now.
+    has_threads = std::ranges::any_of(devices, [](const std::shared_ptr<Device>& device) {
+      return !device->context()->limits().single_threaded;
+    });
+    if (has_threads) self.issue();
+    if (self.stop_reason_.empty()) self.stop_reason_ = "the program was exiting";
   }
   const double began_us = now_us();
   for (const std::shared_ptr<Device>& device : devices) {
     device->stop_compilers();
     keep_until_exit(device);
   }
-  while (self.retire_finished() && now_us() - began_us < max_exit_wait_us) {
+  while (has_threads && self.retire_finished() && now_us() - began_us < max_exit_wait_us) {
     std::this_thread::sleep_for(DeadlineTimer::interval);
   }
 }
