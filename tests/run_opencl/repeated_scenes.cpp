@@ -123,7 +123,7 @@ class RepeatingProgram {
 
   /// Launches a kernel, and calls `update(x, y)` for each work-item unless the launch is invalid.
   template <class Update>
-  void launch_with(cl_kernel kernel, const std::size_t* local, Update update) {
+  void launch_with(cl_kernel kernel, const std::size_t* local, const Update& update) {
     const Sides global{global_[0], rank_ == 2 ? global_[1] : 1};
     const Sides offset{offset_[0], rank_ == 2 ? offset_[1] : 0};
     const bool is_valid = local == nullptr || rank_ == 1 || global[1] % local[1] == 0;
@@ -218,6 +218,28 @@ TEST_F(Scene, GeneratedRepeatedLaunchesGiveTheHostsBits) {
     for (int i = 0; i < 400; ++i) repeating.add_command();
     EXPECT_EQ(repeating.finish(), 0U) << "seed " << seed;
   }
+  check(clReleaseProgram(program));
+}
+
+// Drivers differ on a side of 0: some refuse it, and PoCL takes it for 1.
+TEST_F(Scene, AWorkGroupWithASideOfZeroIsNotOneThatIsLeftOpen) {
+  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind divides by that side";
+  cl_program program =
+      rig().build("kernel void sides(global uint* p) { p[get_global_id(0)] = get_local_size(0); }");
+  cl_kernel kernel = create(clCreateKernel, program, "sides");
+  const auto launch_on = [&](cl_mem buffer, const std::size_t* local) {
+    set_arguments(kernel, buffer);
+    return clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &words, local, 0, nullptr, nullptr);
+  };
+  const std::size_t zero = 0;
+  cl_mem alone = new_buffer();
+  cl_mem among_others = new_buffer();
+  const cl_int status = launch_on(alone, &zero);
+  wave();
+  for (int i = 0; i < 3; ++i) check(launch_on(new_buffer(), nullptr));
+  check(launch_on(among_others, &zero), status);
+  EXPECT_EQ(read(among_others), read(alone));
+  check(clReleaseKernel(kernel));
   check(clReleaseProgram(program));
 }
 

@@ -32,10 +32,13 @@ inline std::optional<detail::Geometry> geometry_of(const Range& range) {
   const auto is_too_large = [](const Sides& sides) {
     return (sides[0] | sides[1] | sides[2]) > INT32_MAX;
   };
+  const auto has_zero = [](const Sides& sides) {
+    return sides[0] == 0 || sides[1] == 0 || sides[2] == 0;
+  };
   const Sides offset = sides_of(range.offset, 0);
   const Sides global = sides_of(range.global, 1);
   const Sides local = sides_of(range.local, 1);
-  if (global[0] == 0 || global[1] == 0 || global[2] == 0) return {};
+  if (has_zero(global) || has_zero(local)) return {};
   if (is_too_large(offset) || is_too_large(global) || is_too_large(local)) return {};
   detail::Geometry geometry{range.local != nullptr ? Counts::items : Counts::items_in_any_block,
                             {global[0], global[1], global[2]},
@@ -45,6 +48,7 @@ inline std::optional<detail::Geometry> geometry_of(const Range& range) {
   return geometry;
 }
 
+/// A first side of 0 stands for an open work-group, since `geometry_of` takes no such side.
 inline PreparedKernel::Shape shape_of(const Range& range, const detail::Geometry& geometry,
                                       std::size_t local_bytes) {
   const Dim& block = geometry.block;
