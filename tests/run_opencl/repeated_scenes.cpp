@@ -221,9 +221,9 @@ TEST_F(Scene, GeneratedRepeatedLaunchesGiveTheHostsBits) {
   check(clReleaseProgram(program));
 }
 
-// Drivers differ on a side of 0: some refuse it, and PoCL takes it for 1.
+// PoCL takes a side of 0 for 1.
 TEST_F(Scene, AWorkGroupWithASideOfZeroIsNotOneThatIsLeftOpen) {
-  if (rig().is_oclgrind) GTEST_SKIP() << "skipped: Oclgrind divides by that side";
+  if (!rig().is_pocl) GTEST_SKIP() << "skipped: Oclgrind and NVIDIA's driver divide by that side";
   cl_program program =
       rig().build("kernel void sides(global uint* p) { p[get_global_id(0)] = get_local_size(0); }");
   cl_kernel kernel = create(clCreateKernel, program, "sides");
