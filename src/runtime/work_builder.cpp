@@ -498,17 +498,6 @@ void WorkBuilder::add_task(Kind kind, const Detail& detail, bool barrier) {
   if (!traits_.shares_allocations) work_->stream_accesses.end_task(barrier);
 }
 
-template <class Add>
-void WorkBuilder::all_or_nothing(Add add) {
-  const std::size_t details_size = work_->details.size();
-  try {
-    add();
-  } catch (...) {
-    abandon_task(details_size);
-    throw;
-  }
-}
-
 void WorkBuilder::abandon_task(std::size_t details_size) {
   work_->details.truncate(details_size);
   work_->accesses.abandon_task();

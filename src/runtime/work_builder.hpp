@@ -53,17 +53,14 @@ class WorkBuilder {
   void repeat_launch(std::size_t task, std::size_t bytes, std::uint64_t blocks, Pack pack) {
     const std::size_t detail = work_->details.size();
     bool declares_memory = false;
-    try {
+    all_or_nothing([&] {
       pack(work_->details.append(bytes), [&](const graph::Access& access) {
         work_->accesses.add(access);
         if (!traits_.shares_allocations) work_->stream_accesses.add(access);
         declares_memory = true;
       });
       end_repeated_launch(task, blocks, detail, declares_memory);
-    } catch (...) {
-      abandon_task(detail);
-      throw;
-    }
+    });
   }
 
   void add_copy(const Span& to, const Span& from);
@@ -113,7 +110,15 @@ class WorkBuilder {
   void add_task(plan::Task::Kind kind, const Detail& detail, bool barrier = false);
   void end_task(const plan::Task& task, bool barrier);
   template <class Add>
-  void all_or_nothing(Add add);
+  void all_or_nothing(Add add) {
+    const std::size_t details_size = work_->details.size();
+    try {
+      add();
+    } catch (...) {
+      abandon_task(details_size);
+      throw;
+    }
+  }
   void abandon_task(std::size_t details_size);
 
   DeviceState& device_;

@@ -80,7 +80,7 @@ void Interposer::look_up_buffers(Kernel& kernel) const {
 Obstacle Interposer::find_obstacle(const MemObject* buffer, const Queue& queue) const {
   if (buffer == nullptr || buffer->context != queue.context_handle) return unknown_buffer;
   const backend::Context& context = *queue.device->context();
-  const MemObject& root = buffer->parent ? *buffer->parent : *buffer;
+  const MemObject& root = buffer->root();
   // A GPU's driver allocates a buffer at its first use, and that call has to get any error.
   if (queue.is_on_gpu && !root.is_used && buffer_bytes > context.info().memory_bytes / 2) {
     return "it was the first to use a buffer, and the device's memory may be short";

@@ -117,7 +117,7 @@ class Interposer {
     if (const Obstacle obstacle = consult_policy(key); !obstacle.empty()) return obstacle;
     NewProxyEvent proxy{nullptr, nullptr};
     try {
-      if (command.event != nullptr) proxy = make_proxy_event(command, *queue);
+      proxy = make_proxy_event(command, *queue);
       if (const Obstacle obstacle = open_window(command, *queue); !obstacle.empty())
         return obstacle;
       add(*window_);
@@ -181,7 +181,8 @@ class Interposer {
   void run_in_background(std::function<void()> job);
   /// Returns when the jobs so far are done. Call it without the lock.
   void wait_for_background();
-  /// Issues what is held, stops holding, and waits for the compilers. Call it without the lock.
+  /// Issues what is held, stops holding, and waits for the compilers. A driver without threads gets
+  /// no call. Call it without the lock.
   static void prepare_for_exit();
 
   /// Destroys the object once the lock is free, because that may run the program's callbacks.

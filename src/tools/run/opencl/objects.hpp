@@ -86,6 +86,7 @@ struct MemObject {
   std::uint64_t span = 0;    ///< This is the last span in which a launch took it.
 
   MemObject& root() { return parent ? *parent : *this; }
+  [[nodiscard]] const MemObject& root() const { return parent ? *parent : *this; }
   [[nodiscard]] bool uses_host_memory() const { return extent.begin < detail::call_order_token; }
 };
 
