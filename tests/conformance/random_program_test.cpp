@@ -1,12 +1,12 @@
 // Seeded random programs must leave the same memory under every strategy as on the host.
 
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 #include <random>
 #include <span>
 
 #include "conformance/fixture.hpp"
+#include "support/seeds.hpp"
 
 namespace corun::testing {
 namespace {
@@ -217,8 +217,7 @@ Model run(const Device& device, const QueueOptions& options, std::span<const Ope
 TEST_P(Conformance, RandomProgramsGiveTheSameBitsUnderEveryStrategy) {
   const Kernels kernels{kernel("advance"), kernel("blend"), kernel("total"), kernel("tile")};
   // More for a soak test, or fewer under a slow checker.
-  const char* wanted = std::getenv("CORUN_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 16;
+  const unsigned seeds = number_from("CORUN_TEST_SEEDS", 16);
   for (unsigned seed = 0; seed < seeds; ++seed) {
     Generator generator{seed, kernels};
     std::vector<Operation> program(150);

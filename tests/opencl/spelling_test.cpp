@@ -3,7 +3,6 @@
 // separate launches give, or be refused.
 
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -153,11 +152,6 @@ class Spelling : public OwnObjects {
     return result;
   }
 };
-
-unsigned number_from(const char* variable, unsigned otherwise) {
-  const char* const value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-  return value != nullptr ? static_cast<unsigned>(std::stoul(value)) : otherwise;
-}
 
 TEST_F(Spelling, GeneratedSourceIsBatchedRightOrRefused) {
   const auto folder = std::filesystem::path{::testing::TempDir()} /

@@ -1,7 +1,6 @@
 // Runs generated kernels on the interpreter, and checks that no access escapes their footprints.
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <map>
 #include <set>
 #include <sstream>
@@ -173,8 +172,7 @@ std::string shrink(std::string ptx, const random_ptx::Launch& launch) {
 }
 
 TEST(GeneratedKernels, StayInsideTheirFootprints) {
-  const char* const asked = std::getenv("CORUN_TEST_SEEDS");
-  const auto kernels = asked != nullptr ? std::stoul(asked) : testing::seeds(500);
+  const unsigned kernels = testing::number_from("CORUN_TEST_SEEDS", testing::seeds(500));
   constexpr unsigned launches_per_kernel = 8;
   std::map<Grade, unsigned> checked;
   for (unsigned seed = 0; seed < kernels; ++seed) {

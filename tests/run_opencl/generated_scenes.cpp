@@ -1,11 +1,11 @@
 // Random programs on three queues, whose buffers must end as the host works out that they should.
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <random>
 
 #include "run_opencl/scene.hpp"
+#include "support/seeds.hpp"
 
 namespace corun::test {
 namespace {
@@ -208,8 +208,7 @@ class GeneratedProgram {
 };
 
 TEST_F(Scene, GeneratedProgramsGiveTheHostsBits) {
-  const char* const wanted = std::getenv("CORUN_TEST_SEEDS");
-  const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 6;
+  const unsigned seeds = testing::number_from("CORUN_TEST_SEEDS", 6);
   for (unsigned seed = 0; seed < seeds; ++seed) {
     GeneratedProgram program{seed};
     for (int i = 0; i < 150; ++i) program.add_command();

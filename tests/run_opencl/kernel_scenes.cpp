@@ -175,7 +175,7 @@ TEST_F(Scene, PrintedLinesKeepTheirOrder) {
     kernel void say(global uint* p) { if (get_global_id(0) == 0) printf("%u\n", p[0]); })");
   cl_kernel kernel = create(clCreateKernel, program, "say");
   std::string lines;
-  testing::internal::CaptureStdout();
+  ::testing::internal::CaptureStdout();
   wave();
   for (std::size_t i = 0; i < count; ++i) {
     set_arguments(kernel, buffers_[i]);
@@ -183,7 +183,7 @@ TEST_F(Scene, PrintedLinesKeepTheirOrder) {
     lines += std::to_string(expected_[i][0]) + '\n';
   }
   check(clFinish(queue_));
-  EXPECT_EQ(testing::internal::GetCapturedStdout(), lines);
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), lines);
   check(clReleaseKernel(kernel));
   check(clReleaseProgram(program));
 }
@@ -203,14 +203,14 @@ TEST_F(Scene, LinesThatAnUnreadHeaderPrintsKeepTheirOrder) {
   std::string lines;
   wave();
   check(clFinish(queue_));
-  testing::internal::CaptureStdout();
+  ::testing::internal::CaptureStdout();
   for (cl_uint number = 0; number < 3 * count; ++number) {
     set_arguments(kernel, buffers_[number / 3], number);
     launch(queue_, kernel);
     lines += std::to_string(number) + '\n';
   }
   check(clFinish(queue_));
-  EXPECT_EQ(testing::internal::GetCapturedStdout(), lines);
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), lines);
   check(clReleaseKernel(kernel));
   check(clReleaseProgram(program));
 }

@@ -2,10 +2,10 @@
 // fast path for repeated launches, and at the flushes and finishes that do not reach the driver.
 
 #include <algorithm>
-#include <cstdlib>
 #include <random>
 
 #include "run_opencl/scene.hpp"
+#include "support/seeds.hpp"
 
 namespace corun::test {
 namespace {
@@ -210,8 +210,7 @@ class RepeatingProgram {
 };
 
 TEST_F(Scene, GeneratedRepeatedLaunchesGiveTheHostsBits) {
-  const char* const wanted = std::getenv("CORUN_TEST_SEEDS");
-  const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 6;
+  const unsigned seeds = testing::number_from("CORUN_TEST_SEEDS", 6);
   cl_program program = rig().build(repeated_source);
   for (unsigned seed = 0; seed < seeds; ++seed) {
     RepeatingProgram repeating{seed, program};

@@ -85,7 +85,7 @@ std::uint64_t batched_launches();
 
 /// A queue, and some buffers with the words that each should hold. In the end the buffers are
 /// compared with those words, and under `corun run` some launches must have been batched.
-class Scene : public testing::Test {
+class Scene : public ::testing::Test {
  protected:
   static constexpr std::size_t count = 4;
 
